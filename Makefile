@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+COMPILE := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate
+
+.PHONY: install demo test lint lock
+
+install: .venv/installed
+
+# pip fetches only uv, which installs the rest of the lock several times faster.
+.venv/installed: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check \
+		"$$(sed -n 's/^\(uv==[^ ]*\).*/\1/p' requirements-dev.txt)"
+	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --require-hashes -r requirements-dev.txt
+	$(BIN)/uv pip install --quiet --python .venv --no-deps --no-build-isolation --editable .
+	touch $@
+
+demo: install
+	$(BIN)/kubestep demo
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: install
+	$(COMPILE) --python-version 3.11 pyproject.toml --all-extras --group dev -o requirements-dev.txt
+	$(COMPILE) --python-version 3.13 --group lambda -c requirements-dev.txt -o functions/requirements.txt

@@ -1,0 +1,1 @@
+"""Drivers reach one kind of target each, behind one protocol."""

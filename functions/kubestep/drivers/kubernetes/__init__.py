@@ -1,0 +1,1 @@
+"""The driver for objects of the Kubernetes API."""

@@ -1,0 +1,1 @@
+"""Pure decisions: nothing here reads or writes anything outside its arguments."""

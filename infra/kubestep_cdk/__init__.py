@@ -1,0 +1,1 @@
+"""CDK constructs for kubestep."""
