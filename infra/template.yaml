@@ -2,33 +2,98 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: kubestep deploys Kubernetes manifests and EKS add-ons as one transaction.
 
+Parameters:
+  ExportPrefix:
+    Type: String
+    Default: kubestep
+    AllowedPattern: "[A-Za-z0-9][A-Za-z0-9-]{0,63}"
+    Description: Starts the name of each export. Give each provider in a region its own.
+  ClusterName:
+    Type: String
+    Default: ""
+    Description: A cluster on which to make the deployer role an administrator, by an access entry.
+  SubnetIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Private subnets from which to reach the cluster. Leave empty for a public endpoint.
+  SecurityGroupIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Security groups that the cluster admits on port 443. Required with SubnetIds.
+  KmsKeyArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/.+)?"
+    Description: The key (not an alias) that encrypts stored revisions. Empty means S3's own keys.
+  ManifestBucketArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Other buckets that ManifestS3Uri may name.
+  AssumableRoleArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Roles that a resource may name as its RoleArn.
+  AddonRoleArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Roles that the deployer role may hand to EKS add-ons.
+  SecretPrefix:
+    Type: String
+    Default: kubestep/
+    AllowedPattern: "[A-Za-z0-9_.-][A-Za-z0-9_./-]*"
+    Description: Manifests may resolve only the secrets and parameters whose names start with this.
+  RevisionsKept:
+    Type: Number
+    Default: 20
+    MinValue: 2
+    Description: How many revisions of each release stay available for a rollback.
+  LogRetentionDays:
+    Type: Number
+    Default: 90
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+    Description: How long logs are kept.
+  AlarmTopicArn:
+    Type: String
+    Default: ""
+    Description: An SNS topic to notify when a restore fails.
+
+Rules:
+  SubnetsNeedSecurityGroups:
+    RuleCondition: !Not [{Fn::EachMemberEquals: [!Ref SubnetIds, ""]}]
+    Assertions:
+      - Assert: !Not [{Fn::EachMemberEquals: [!Ref SecurityGroupIds, ""]}]
+        AssertDescription: Give SecurityGroupIds with SubnetIds. The cluster's own security group will do.
+
+Conditions:
+  HasCluster: !Not [!Equals [!Ref ClusterName, ""]]
+  InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+  HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
+  HasManifestBuckets: !Not [!Equals [!Join ["", !Ref ManifestBucketArns], ""]]
+  HasAssumableRoles: !Not [!Equals [!Join ["", !Ref AssumableRoleArns], ""]]
+  HasAddonRoles: !Not [!Equals [!Join ["", !Ref AddonRoleArns], ""]]
+  HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+
 Globals:
   Function:
     Runtime: python3.13
     CodeUri: ../functions
-    MemorySize: 1024
-    Timeout: 120
+    MemorySize: 1769 # The least that gets a whole vCPU.
+    Timeout: 120 # A run that takes over a lock waits this long for the step in flight.
+    Tracing: Active
+    LoggingConfig:
+      LogGroup: !Ref FunctionLogs
     Environment:
       Variables:
-        POWERTOOLS_SERVICE_NAME: kubestep
+        POWERTOOLS_SERVICE_NAME: !Ref ExportPrefix
+        POWERTOOLS_TRACER_CAPTURE_RESPONSE: "false"
+        POWERTOOLS_TRACER_CAPTURE_ERROR: "false"
         KUBESTEP_BUCKET: !Ref Bucket
         KUBESTEP_DEPLOYER_ROLE_ARN: !GetAtt DeployerRole.Arn
-        KUBESTEP_SECRET_PREFIX: kubestep/
-        KUBESTEP_REVISIONS_KEPT: "20"
+        KUBESTEP_SECRET_PREFIX: !Ref SecretPrefix
+        KUBESTEP_REVISIONS_KEPT: !Ref RevisionsKept
 
 Resources:
-  Bucket:
-    Type: AWS::S3::Bucket
-
-  DeployerRole:
-    Type: AWS::IAM::Role
-    Properties:
-      AssumeRolePolicyDocument:
-        Statement:
-          - Effect: Allow
-            Action: sts:AssumeRole
-            Principal:
-              AWS: !Ref AWS::AccountId
+  # The workflow
 
   StateMachine:
     Type: AWS::Serverless::StateMachine
@@ -44,11 +109,24 @@ Resources:
         PruneFunction: !GetAtt PruneFunction.Arn
         RestoreFunction: !GetAtt RestoreFunction.Arn
         FinishFunction: !GetAtt FinishFunction.Arn
+      Role: !GetAtt StateMachineRole.Arn
+      Tracing: {Enabled: true}
+      Logging:
+        Level: ERROR
+        IncludeExecutionData: false
+        Destinations:
+          - CloudWatchLogsLogGroup: {LogGroupArn: !GetAtt StateMachineLogs.Arn}
 
+  # Its ARN is the service token, which CloudFormation lets no resource change. So it keeps this
+  # logical id, and gets no name, alias or version: any of them could replace it on an upgrade.
   TriggerFunction:
     Type: AWS::Serverless::Function
     Properties:
       Handler: kubestep.steps.trigger.handler
+      Role: !GetAtt TriggerRole.Arn
+      MemorySize: 1024
+      EventInvokeConfig:
+        MaximumEventAgeInSeconds: 3600 # By then CloudFormation has given the request up.
       Environment:
         Variables:
           KUBESTEP_STATE_MACHINE_ARN: !Ref StateMachine
@@ -57,51 +135,67 @@ Resources:
     Type: AWS::Serverless::Function
     Properties:
       Handler: kubestep.steps.begin.handler
+      Role: !GetAtt BeginRole.Arn
+      MemorySize: 3008 # Parses the whole manifest. New accounts may ask for no more.
 
   DiffFunction:
     Type: AWS::Serverless::Function
     Properties:
       Handler: kubestep.steps.diff.handler
+      Role: !GetAtt ClusterStepsRole.Arn
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
 
   OrderFunction:
     Type: AWS::Serverless::Function
     Properties:
       Handler: kubestep.steps.order.handler
+      Role: !GetAtt PlanningRole.Arn
 
   DeleteImmutableFunction:
     Type: AWS::Serverless::Function
     Properties:
       Handler: kubestep.steps.delete_immutable.handler
+      Role: !GetAtt ClusterStepsRole.Arn
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
 
   ApplyFunction:
     Type: AWS::Serverless::Function
     Properties:
       Handler: kubestep.steps.apply.handler
+      Role: !GetAtt ClusterStepsRole.Arn
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
 
   VerifyFunction:
     Type: AWS::Serverless::Function
     Properties:
       Handler: kubestep.steps.verify.handler
+      Role: !GetAtt ClusterStepsRole.Arn
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
 
   PruneFunction:
     Type: AWS::Serverless::Function
     Properties:
       Handler: kubestep.steps.prune.handler
+      Role: !GetAtt ClusterStepsRole.Arn
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
 
   RestoreFunction:
     Type: AWS::Serverless::Function
     Properties:
       Handler: kubestep.steps.restore.handler
+      Role: !GetAtt PlanningRole.Arn
 
   FinishFunction:
     Type: AWS::Serverless::Function
     Properties:
       Handler: kubestep.steps.finish.handler
+      Role: !GetAtt FinishRole.Arn
 
   WatchdogFunction:
     Type: AWS::Serverless::Function
     Properties:
       Handler: kubestep.steps.watchdog.handler
+      Role: !GetAtt WatchdogRole.Arn
       Events:
         ExecutionEnded:
           Type: EventBridgeRule
@@ -112,3 +206,386 @@ Resources:
               detail:
                 stateMachineArn: [!Ref StateMachine]
                 status: [ABORTED, FAILED, TIMED_OUT]
+
+  # The store
+
+  Bucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      VersioningConfiguration: {Status: Enabled}
+      OwnershipControls:
+        Rules: [{ObjectOwnership: BucketOwnerEnforced}]
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - BucketKeyEnabled: true
+            ServerSideEncryptionByDefault: !If
+              - HasKey
+              - {SSEAlgorithm: "aws:kms", KMSMasterKeyID: !Ref KmsKeyArn}
+              - {SSEAlgorithm: AES256}
+      LifecycleConfiguration:
+        # Not manifests/: a template may name an old version there for as long as it likes.
+        Rules:
+          - Status: Enabled
+            Prefix: runs/
+            NoncurrentVersionExpiration: {NoncurrentDays: 30}
+            ExpiredObjectDeleteMarker: true
+          - Status: Enabled
+            Prefix: releases/
+            NoncurrentVersionExpiration: {NoncurrentDays: 30}
+            ExpiredObjectDeleteMarker: true
+
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+
+  # Logs and the alarm
+
+  FunctionLogs:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  StateMachineLogs:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      # Groups under /aws/vendedlogs/ do not use up the account's small log delivery policy.
+      LogGroupName: !Sub /aws/vendedlogs/states/${AWS::StackName}
+      RetentionInDays: !Ref LogRetentionDays
+
+  RestoreFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A failed run left objects unrestored. `kubestep status` names them.
+      Namespace: kubestep
+      MetricName: RestoreFailed
+      Dimensions: [{Name: service, Value: !Ref ExportPrefix}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  # Who the cluster sees
+
+  DeployerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {AWS: !GetAtt ClusterStepsRole.Arn}}]
+      Policies:
+        - PolicyName: addons
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [eks:DescribeAddonConfiguration, eks:DescribeAddonVersions]
+                Resource: "*"
+              - Effect: Allow
+                Action: [eks:CreateAddon, eks:CreatePodIdentityAssociation]
+                Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/*
+              - Effect: Allow
+                Action:
+                  - eks:DeleteAddon
+                  - eks:DescribeAddon
+                  - eks:DescribeUpdate
+                  - eks:ListUpdates
+                  - eks:TagResource
+                  - eks:UntagResource
+                  - eks:UpdateAddon
+                Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:addon/*
+              - Effect: Allow
+                Action:
+                  - eks:DeletePodIdentityAssociation
+                  - eks:DescribePodIdentityAssociation
+                  - eks:UpdatePodIdentityAssociation
+                Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:podidentityassociation/*
+              - !If
+                - HasAddonRoles
+                - {Effect: Allow, Action: [iam:GetRole, iam:PassRole], Resource: !Ref AddonRoleArns}
+                - !Ref AWS::NoValue
+
+  AccessEntry:
+    Type: AWS::EKS::AccessEntry
+    Condition: HasCluster
+    Properties:
+      ClusterName: !Ref ClusterName
+      PrincipalArn: !GetAtt DeployerRole.Arn
+      AccessPolicies:
+        - PolicyArn: !Sub arn:${AWS::Partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy
+          AccessScope: {Type: cluster}
+
+  # What the functions may do. Functions share a role only where they need the same rights.
+
+  EveryFunctionPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject]
+            Resource: !Sub ${Bucket.Arn}/runs/*
+          - Effect: Allow
+            Action: s3:ListBucket # Without it, a missing key reads as 403.
+            Resource: !GetAtt Bucket.Arn
+          - !If
+            - HasKey
+            - Effect: Allow
+              Action: [kms:Decrypt, kms:GenerateDataKey]
+              Resource: !Ref KmsKeyArn
+              Condition: {StringEquals: {kms:ViaService: !Sub "s3.${AWS::Region}.amazonaws.com"}}
+            - !Ref AWS::NoValue
+          - Effect: Allow
+            Action: [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: !GetAtt FunctionLogs.Arn
+          - Effect: Allow
+            Action: [xray:PutTelemetryRecords, xray:PutTraceSegments]
+            Resource: "*"
+
+  ReleasesPolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: releases
+      Roles: [!Ref BeginRole, !Ref PlanningRole, !Ref ClusterStepsRole, !Ref FinishRole, !Ref WatchdogRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject]
+            Resource: !Sub ${Bucket.Arn}/releases/*
+
+  CleanUpPolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: clean-up
+      Roles: [!Ref FinishRole, !Ref WatchdogRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: s3:DeleteObject
+            Resource: [!Sub "${Bucket.Arn}/runs/*", !Sub "${Bucket.Arn}/releases/*"]
+
+  ExecutionsPolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: executions
+      Roles: [!Ref TriggerRole, !Ref BeginRole, !Ref WatchdogRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: states:DescribeExecution
+            Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${StateMachine.Name}:*
+
+  AssumePolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: assume
+      Roles: [!Ref ClusterStepsRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Resource: !GetAtt DeployerRole.Arn}
+          - !If
+            - HasAssumableRoles
+            - {Effect: Allow, Action: sts:AssumeRole, Resource: !Ref AssumableRoleArns}
+            - !Ref AWS::NoValue
+
+  TriggerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunctionPolicy]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: states:StartExecution, Resource: !Ref StateMachine}
+
+  BeginRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunctionPolicy]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: eks:DescribeCluster
+                Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/*
+              - Effect: Allow
+                Action: [s3:GetObject, s3:GetObjectVersion]
+                Resource: !Sub ${Bucket.Arn}/manifests/*
+              - !If
+                - HasManifestBuckets
+                - Effect: Allow
+                  Action: [s3:GetObject, s3:GetObjectVersion]
+                  Resource: !Split [",", !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref ManifestBucketArns]}]]
+                - !Ref AWS::NoValue
+              - !If
+                - HasManifestBuckets
+                - {Effect: Allow, Action: s3:ListBucket, Resource: !Ref ManifestBucketArns}
+                - !Ref AWS::NoValue
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${SecretPrefix}*
+              - Effect: Allow
+                Action: ssm:GetParameter
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${SecretPrefix}*
+              - Effect: Allow
+                Action: kms:Decrypt # Only in the course of a read that is allowed above.
+                Resource: !Sub arn:${AWS::Partition}:kms:${AWS::Region}:*:key/*
+                Condition:
+                  StringEquals:
+                    kms:ViaService:
+                      - !Sub s3.${AWS::Region}.amazonaws.com
+                      - !Sub secretsmanager.${AWS::Region}.amazonaws.com
+                      - !Sub ssm.${AWS::Region}.amazonaws.com
+
+  PlanningRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunctionPolicy]
+
+  ClusterStepsRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunctionPolicy]
+      Policies: !If
+        - InVpc
+        - - PolicyName: network-interfaces
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - Effect: Allow
+                  Action:
+                    - ec2:AssignPrivateIpAddresses
+                    - ec2:CreateNetworkInterface
+                    - ec2:DeleteNetworkInterface
+                    - ec2:DescribeNetworkInterfaces
+                    - ec2:DescribeSubnets
+                    - ec2:UnassignPrivateIpAddresses
+                  Resource: "*"
+                  # Lambda needs these to join the VPC. Only the code's own calls carry this key.
+                  Condition: {"Null": {lambda:SourceFunctionArn: "true"}}
+        - !Ref AWS::NoValue
+
+  FinishRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunctionPolicy]
+
+  WatchdogRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunctionPolicy]
+
+  StateMachineRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: states.amazonaws.com}}]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource:
+                  - !GetAtt BeginFunction.Arn
+                  - !GetAtt DiffFunction.Arn
+                  - !GetAtt OrderFunction.Arn
+                  - !GetAtt DeleteImmutableFunction.Arn
+                  - !GetAtt ApplyFunction.Arn
+                  - !GetAtt VerifyFunction.Arn
+                  - !GetAtt PruneFunction.Arn
+                  - !GetAtt RestoreFunction.Arn
+                  - !GetAtt FinishFunction.Arn
+              - Effect: Allow
+                Action: # Log delivery and tracing take no resource.
+                  - logs:CreateLogDelivery
+                  - logs:DeleteLogDelivery
+                  - logs:DescribeLogGroups
+                  - logs:DescribeResourcePolicies
+                  - logs:GetLogDelivery
+                  - logs:ListLogDeliveries
+                  - logs:PutResourcePolicy
+                  - logs:UpdateLogDelivery
+                  - xray:GetSamplingRules
+                  - xray:GetSamplingTargets
+                  - xray:PutTelemetryRecords
+                  - xray:PutTraceSegments
+                Resource: "*"
+
+Outputs:
+  ServiceToken:
+    Description: The ServiceToken of every kubestep resource.
+    Value: !GetAtt TriggerFunction.Arn
+    Export: {Name: !Sub "${ExportPrefix}-ServiceToken"}
+  DeployerRoleArn:
+    Description: The role that needs access to each cluster.
+    Value: !GetAtt DeployerRole.Arn
+    Export: {Name: !Sub "${ExportPrefix}-DeployerRoleArn"}
+  StateMachineArn:
+    Description: Start it by hand to roll back, reconcile or plan.
+    Value: !Ref StateMachine
+    Export: {Name: !Sub "${ExportPrefix}-StateMachineArn"}
+  Bucket:
+    Description: Holds the revisions, and your own files under manifests/.
+    Value: !Ref Bucket
+    Export: {Name: !Sub "${ExportPrefix}-Bucket"}
+  ClusterStepsRoleArn:
+    Description: The role that each of AssumableRoleArns must trust.
+    Value: !GetAtt ClusterStepsRole.Arn
+    Export: {Name: !Sub "${ExportPrefix}-ClusterStepsRoleArn"}
+  ReaderRoleArn:
+    Description: The role that reads manifests and secrets.
+    Value: !GetAtt BeginRole.Arn
+    Export: {Name: !Sub "${ExportPrefix}-ReaderRoleArn"}
