@@ -1,0 +1,111 @@
+"""Reads JSON values that follow one another.
+
+YAML nearly covers JSON, but not escaped surrogate pairs, long keys or values with nothing between
+them. A scan of the brackets comes first: it checks the limits before anything is built, and finds
+the lines that `json` does not report.
+"""
+
+import json
+import re
+from array import array
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from kubestep.model.manifest.document import DEEPEST_OBJECT, Document
+from kubestep.model.manifest.limits import MAX_DEPTH, TOO_DEEP, Budget, Fault
+from kubestep.model.manifest.scalars import as_json_number
+
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_STRINGS = re.compile(_STRING)
+_UP_TO_BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING})*+(.|\Z)')
+_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+
+
+class NotJson(Fault):
+    """The text may still be YAML."""
+
+
+def looks_like_json(text: str) -> bool:
+    return text.startswith(("{", "["), _after_space(text, 0))
+
+
+def read_json(text: str, budget: Budget) -> Iterator[Document]:
+    position, line = 0, 1
+    while (start := _after_space(text, position)) < len(text):
+        line += text.count("\n", position, start)
+        document = Document(line)
+        try:
+            position = _decode(text, start, document, budget)
+        except json.JSONDecodeError as error:
+            cause = f"this is not JSON: {error.msg.removesuffix(' at')} at column {error.colno}."
+            raise NotJson(cause, error.lineno) from None
+        except Fault as fault:
+            raise type(fault)(str(fault), fault.line or line) from None
+        line += text.count("\n", start, position)
+        yield document
+
+
+def _decode(text: str, start: int, document: Document, budget: Budget) -> int:
+    lines, depths = map(iter, _scan(text, start, document.line, budget))
+
+    def build_map(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        built = dict(pairs)
+        line, depth = next(lines, document.line), next(depths, 0)
+        if len(built) < len(pairs):
+            repeats = [
+                (key, line, old != built[key]) for key, old in pairs if old is not built[key]
+            ]
+            document.note_repeats(repeats, depth)
+        if built and depth <= DEEPEST_OBJECT:
+            document.map_lines[id(built)] = line
+        return built
+
+    decoder = json.JSONDecoder(
+        object_pairs_hook=build_map,
+        parse_int=_number,
+        parse_float=_number,
+        parse_constant=_refuse_constant,
+    )
+    document.value, end = decoder.raw_decode(text, start)
+    return end
+
+
+def _scan(text: str, start: int, line: int, budget: Budget) -> tuple["array[int]", "array[int]"]:
+    """The first line and the depth of each map in one value, in the order in which they close."""
+    lines, depths = array("I"), array("I")
+    opened: list[int] = []
+    position, containers = start, 0
+    for match in _UP_TO_BRACKET.finditer(text, start):
+        line += text.count("\n", position, match.end())
+        position, bracket = match.end(), match[1]
+        if bracket in ("{", "["):
+            opened.append(line)
+            containers += 1
+            if len(opened) > MAX_DEPTH:
+                raise Fault(TOO_DEEP, line)
+            if containers > budget.values:
+                budget.spend(0, containers)
+            continue
+        if bracket == "}" and opened:
+            lines.append(opened[-1])
+            depths.append(len(opened) - 1)
+        if bracket not in ("}", "]") or len(opened) <= 1:
+            break
+        opened.pop()
+    bare, strings = _STRINGS.subn("", text[start:position], count=budget.values + 1)
+    budget.spend(0, max(strings, containers + bare.count(",") + bare.count(":")))
+    return lines, depths
+
+
+def _number(text: str) -> int | float:
+    is_exact = len(text) <= 20 and text.lstrip("-").isdigit()
+    return as_json_number(int(text) if is_exact else float(text))
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise NotJson(f"this is not JSON: it holds {name}.")
+
+
+def _after_space(text: str, position: int) -> int:
+    match = _SPACE.match(text, position)
+    return match.end() if match else position

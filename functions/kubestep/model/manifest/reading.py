@@ -1,0 +1,150 @@
+"""From sources to checked objects."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from kubestep.model.annotations import check_annotations
+from kubestep.model.errors import KubestepError
+from kubestep.model.identity import Identity, Object, annotations_of
+from kubestep.model.manifest.checks import check_identity, check_string_maps, type_name
+from kubestep.model.manifest.document import Document
+from kubestep.model.manifest.exports import drop_server_fields
+from kubestep.model.manifest.limits import MAX_OBJECTS, TOO_MANY_OBJECTS, Budget, Fault
+from kubestep.model.manifest.sources import Source, read_documents
+from kubestep.model.manifest.substitutions import Substituter
+
+_MAX_WARNINGS = 100
+
+
+class Declared(NamedTuple):
+    """An object, and where it was written: "Manifest, line 12"."""
+
+    obj: Object
+    location: str
+
+
+class Reading(NamedTuple):
+    objects: list[Declared]
+    warnings: list[str]
+
+
+def read_manifest(sources: Sequence[Source], substitutions: Mapping[str, str]) -> Reading:
+    """Read a release's objects, in the order written. The first mistake is a KubestepError."""
+    budget = Budget()
+    substituter = Substituter(substitutions, budget)
+    reading = Reading([], [])
+    try:
+        for source in sources:
+            budget.spend(source.size, 0)
+        for source in sources:
+            _read_source(source, budget, substituter, reading)
+    except Fault as fault:
+        raise _located(fault, source.name) from None
+    warnings = reading.warnings[:_MAX_WARNINGS]
+    if len(reading.warnings) > _MAX_WARNINGS:
+        warnings.append(f"{len(reading.warnings) - _MAX_WARNINGS} more warnings are left out.")
+    for name in sorted(substituter.misplaced_json):
+        warnings.append(f"${{{name}:json}} is left as written where it is not a whole value.")
+    if substituter.unused:
+        names = ", ".join(sorted(substituter.unused))
+        warnings.append(f"The manifest does not use these Substitutions: {names}.")
+    return Reading(without_duplicates(reading.objects), warnings)
+
+
+def without_duplicates(declared: list[Declared]) -> list[Declared]:
+    """Keep the first of identical copies, and refuse copies that differ."""
+    firsts: dict[Identity, Declared] = {}
+    for entry in declared:
+        identity = Identity.of(entry.obj)
+        first = firsts.setdefault(identity, entry)
+        if first is not entry and first.obj != entry.obj:
+            raise KubestepError(
+                f"{entry.location}: {identity} is also declared, differently, at {first.location}. "
+                "Remove one of them."
+            )
+    return list(firsts.values())
+
+
+def parse_yaml_value(text: str, source_name: str) -> Any:
+    """Read one YAML or JSON value by a manifest's rules and limits. Blank text is None."""
+    budget = Budget()
+    try:
+        budget.spend(Source(source_name, text).size, 0)
+        filled = (entry for entry in read_documents(text, budget) if entry.value is not None)
+        documents = list(islice(filled, 2))
+        if len(documents) > 1:
+            raise Fault(
+                "a second document starts here, and only one is allowed.", documents[1].line
+            )
+        return Substituter({}, budget).copy(documents[0].value) if documents else None
+    except Fault as fault:
+        raise _located(fault, source_name) from None
+
+
+def _read_source(source: Source, budget: Budget, substituter: Substituter, into: Reading) -> None:
+    count_before, has_empty_array = len(into.objects), False
+    for document in read_documents(source.content, budget):
+        has_empty_array |= document.value == []
+        into.warnings.extend(f"{source.name}, line {n}: {text}" for n, text in document.warnings)
+        for raw, line in _objects_in(document.value, document, document.line):
+            location = f"{source.name}, line {line}"
+            try:
+                if len(into.objects) >= MAX_OBJECTS:
+                    raise Fault(TOO_MANY_OBJECTS)
+                obj = substituter.copy(raw)
+                into.warnings.extend(f"{location}: {text}" for text in _check_and_clean(obj))
+            except (Fault, KubestepError) as fault:
+                raise Fault(str(fault), line) from None
+            into.objects.append(Declared(obj, location))
+    if len(into.objects) == count_before and not has_empty_array:
+        raise Fault("there are no objects in it. To deploy none and prune the rest, write '[]'.")
+
+
+def _objects_in(value: Any, document: Document, line: int) -> Iterator[tuple[Object, int]]:
+    if value is None:
+        return
+    if isinstance(value, list):
+        for item in value:
+            yield from _objects_in(item, document, line)
+        return
+    if not isinstance(value, dict):
+        raise Fault(f"expected an object with apiVersion and kind, found {type_name(value)}.", line)
+    line, kind = document.line_of(value, line), value.get("kind")
+    # A custom resource may be called AllowList and be no list.
+    if kind != "List" and not (
+        isinstance(kind, str) and kind.endswith("List") and "items" in value
+    ):
+        yield value, line
+        return
+    items = value.get("items")
+    if "items" not in value or not isinstance(items, list | None):
+        raise Fault(f"a {kind} needs a list under `items`.", line)
+    for item in items or []:
+        item_line = document.line_of(item, line)
+        if isinstance(item, dict) and kind != "List" and not {"kind", "apiVersion"} & item.keys():
+            # The API server leaves these out of a typed list's items.
+            item = {"apiVersion": value.get("apiVersion"), "kind": kind[: -len("List")], **item}
+        yield from _objects_in(item, document, item_line)
+
+
+def _check_and_clean(obj: Object) -> list[str]:
+    """Returns warnings."""
+    check_identity(obj)
+    identity = Identity.of(obj)
+    try:
+        check_string_maps(obj)
+    except Fault as fault:
+        raise Fault(f"{identity}: {fault}") from None
+    check_annotations(obj)
+    warnings = []
+    if dropped := drop_server_fields(obj):
+        warnings.append(f"{identity} is an export, so these are left out: {', '.join(dropped)}.")
+    if "helm.sh/hook" in annotations_of(obj):
+        warnings.append(f"{identity} is a Helm hook. It is applied as a plain object.")
+    return warnings
+
+
+def _located(fault: Fault, source_name: str) -> KubestepError:
+    where = f"{source_name}, line {fault.line}" if fault.line else source_name
+    return KubestepError(f"{where}: {fault}")

@@ -1,0 +1,76 @@
+"""From a source's bytes to its documents: the encoding, and the choice of JSON or YAML."""
+
+import codecs
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kubestep.model.manifest.document import Document
+from kubestep.model.manifest.json_reader import NotJson, looks_like_json, read_json
+from kubestep.model.manifest.limits import Budget, Fault
+from kubestep.model.manifest.yaml_reader import read_yaml
+
+# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
+_MARKS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "UTF-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "UTF-16"),
+)
+_ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04")
+
+
+class Source(NamedTuple):
+    """A manifest, under the name that messages call it by."""
+
+    name: str
+    content: bytes | str
+
+    def __repr__(self) -> str:
+        return f"Source({self.name!r})"
+
+    @property
+    def size(self) -> int:
+        if isinstance(self.content, bytes) or self.content.isascii():
+            return len(self.content)
+        return len(self.content.encode(errors="replace"))
+
+
+def read_documents(content: bytes | str, budget: Budget) -> Iterator[Document]:
+    text = _decode(content).lstrip("\ufeff")
+    if not looks_like_json(text):
+        yield from read_yaml(text, budget)
+        return
+    # Flow-style YAML and JSON documents between `---` also start with a bracket. As in kubectl,
+    # two JSON values in a row settle the matter.
+    values_left, documents = budget.values, read_json(text, budget)
+    held: list[Document] = []
+    try:
+        for document in documents:
+            held.append(document)
+            if len(held) == 2:
+                break
+    except NotJson as not_json:
+        budget.values = values_left
+        try:
+            yield from read_yaml(text, budget)
+        except Fault as not_yaml:
+            # The reader that got further is more likely to be the one that was meant.
+            raise (not_yaml if (not_yaml.line or 0) >= (not_json.line or 0) else not_json) from None
+    else:
+        yield from held
+        yield from documents
+
+
+def _decode(content: bytes | str) -> str:
+    if isinstance(content, str):
+        if content.isascii():
+            return content
+        content = content.encode(errors="surrogatepass")
+    if content.startswith(_ARCHIVES):
+        raise Fault("this is a compressed archive. Give the YAML or JSON file itself.")
+    encoding = next((name for marks, name in _MARKS if content.startswith(marks)), "UTF-8")
+    if encoding == "UTF-8" and b"\0" in content[:2]:
+        encoding = "UTF-16-BE" if content[0] == 0 else "UTF-16-LE"
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content[: error.start].decode(encoding, errors="replace").count("\n") + 1
+        raise Fault(f"this is not {encoding} text. Save the file as UTF-8.", line) from None

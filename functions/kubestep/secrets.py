@@ -1,0 +1,94 @@
+"""Fetches the secrets that objects refer to, from Secrets Manager and Parameter Store."""
+
+from typing import Any
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError
+from botocore.exceptions import ConnectionError as BotoConnectionError
+
+from kubestep.model.errors import KubestepError, TransientError
+from kubestep.model.identity import Identity
+from kubestep.model.manifest import Declared
+from kubestep.model.secret_references import SecretReference, StoredSecret, replace_references
+
+# Short, because the workflow retries a TransientError and a VPC without a route only hangs.
+_CONFIG = Config(
+    connect_timeout=5, read_timeout=10, retries={"mode": "standard", "total_max_attempts": 2}
+)
+_THROTTLED = ("ThrottlingException", "Throttling", "TooManyRequestsException")
+_MISSING = ("ResourceNotFoundException", "ParameterNotFound", "ParameterVersionNotFound")
+
+
+def resolve_secrets(objects: list[Declared], prefix: str) -> tuple[list[Declared], set[str]]:
+    """Copies of the objects with their references resolved, and the values that were put in."""
+    resolver = _Resolver(prefix)
+    resolved = []
+    for obj, location in objects:
+        try:
+            resolved.append(Declared(replace_references(obj, resolver.look_up), location))
+        except KubestepError as error:
+            raise KubestepError(f"{location}: {Identity.of(obj)}: {error}") from None
+    return resolved, resolver.used
+
+
+class _Resolver:
+    def __init__(self, prefix: str) -> None:
+        self.used: set[str] = set()
+        self._prefix = prefix
+        self._stored: dict[StoredSecret, str] = {}
+        self._clients: dict[tuple[str, str | None], Any] = {}
+
+    def look_up(self, reference: SecretReference) -> str:
+        secret = reference.secret
+        if not secret.is_under(self._prefix):
+            raise KubestepError(
+                f"{secret} is outside {self._prefix!r}, the prefix under which the provider may "
+                "read secrets. Move it there, or change the provider's prefix."
+            )
+        if secret not in self._stored:
+            self._stored[secret] = self._fetch(secret)
+        value = reference.pick(self._stored[secret])
+        self.used.add(value)
+        return value
+
+    def _fetch(self, secret: StoredSecret) -> str:
+        try:
+            if secret.service == "secretsmanager":
+                return self._get_secret(secret)
+            return self._get_parameter(secret)
+        except ClientError as error:
+            code = error.response.get("Error", {}).get("Code")
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+            if code in _MISSING:
+                raise KubestepError(f"{secret} does not exist.") from None
+            may_pass = code in _THROTTLED or status == 429 or status >= 500
+            fault = TransientError if may_pass else KubestepError
+            raise fault(f"{secret} could not be read: {error}") from None
+        except (BotoConnectionError, HTTPClientError) as error:
+            raise TransientError(f"{secret} could not be read: {error}") from None
+        except BotoCoreError as error:
+            raise KubestepError(f"{secret} could not be read: {error}") from None
+
+    def _get_secret(self, secret: StoredSecret) -> str:
+        request = {"SecretId": secret.id, "VersionStage": secret.stage, "VersionId": secret.version}
+        answer = self._client("secretsmanager", secret.region).get_secret_value(
+            **{name: value for name, value in request.items() if value}
+        )
+        if "SecretString" not in answer:
+            raise KubestepError(f"{secret} is binary. Only a SecretString can be used.")
+        return str(answer["SecretString"])
+
+    def _get_parameter(self, secret: StoredSecret) -> str:
+        name = secret.id
+        if "/" in name and not name.startswith(("/", "arn:")):
+            name = f"/{name}"  # Parameter Store knows a path only with its leading slash.
+        answer = self._client("ssm", secret.region).get_parameter(
+            Name=f"{name}:{secret.version}" if secret.version else name, WithDecryption=True
+        )
+        return str(answer["Parameter"]["Value"])
+
+    def _client(self, service: Any, region: str | None) -> Any:
+        if (service, region) not in self._clients:
+            self._clients[service, region] = boto3.client(service, region, config=_CONFIG)
+        return self._clients[service, region]
