@@ -1,0 +1,91 @@
+"""A stand-in for the EKS API. Every cluster that it lists is the sandbox's one control plane."""
+
+import base64
+import json
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kubestep_tools.sandbox import wire
+from kubestep_tools.sandbox.account import arn
+from kubestep_tools.sandbox.server import Request, Response
+from kubestep_tools.sandbox.wire import AwsError
+
+Operation = Callable[[dict[str, Any]], dict[str, Any]]
+"""Takes a call's parameters, named as boto3 names them. Returns the reply, or raises AwsError."""
+
+
+@dataclass
+class Cluster:
+    """A test may change any of these."""
+
+    name: str
+    created_at: int
+    version: str
+    status: str = "ACTIVE"
+    auto_mode: bool = False
+    endpoint: str | None = None  # instead of the control plane's
+    ca_pem: str | None = None
+
+
+class Eks:
+    def __init__(self, endpoint: Callable[[], str], ca_pem: str, version: str) -> None:
+        self.clusters: dict[str, Cluster] = {}
+        self.access: dict[str, list[str]] = {}  # a role's ARN, and its Kubernetes groups
+        self.token_lifetime = 900.0
+        self.operations: dict[str, Operation] = {
+            "DescribeCluster": self._describe_cluster,
+            "ListClusters": lambda _: {"clusters": sorted(self.clusters)},
+        }
+        self._endpoint = endpoint
+        self._ca_pem = ca_pem
+        self._version = version
+        self._last_created = 0
+
+    def add_cluster(self, name: str, auto_mode: bool = False) -> Cluster:
+        # No two are created in the same second, however fast a test is.
+        self._last_created = max(int(time.time()), self._last_created + 1)
+        cluster = Cluster(name, self._last_created, self._version, auto_mode=auto_mode)
+        self.clusters[name] = cluster
+        return cluster
+
+    def remove_cluster(self, name: str) -> None:
+        del self.clusters[name]
+
+    def cluster(self, name: str) -> Cluster:
+        if name not in self.clusters:
+            raise AwsError(404, "ResourceNotFoundException", f"No cluster found for name: {name}.")
+        return self.clusters[name]
+
+    def grant_access(self, role_arn: str, groups: Sequence[str] = ()) -> None:
+        """An access entry. The role's user name in the cluster is its ARN."""
+        self.access[role_arn] = list(groups)
+
+    def revoke_access(self, role_arn: str) -> None:
+        """The API server goes on trusting a token that it has just seen, for up to 10 seconds."""
+        self.access.pop(role_arn, None)
+
+    def handle(self, request: Request) -> Response:
+        name, parameters = wire.rest_call("eks", request)
+        if name not in self.operations:
+            message = f"The sandbox's EKS does not serve {name or request.path}."
+            raise AwsError(400, "InvalidRequestException", message)
+        return Response.json(self.operations[name](json.loads(request.body or b"{}") | parameters))
+
+    def _describe_cluster(self, call: dict[str, Any]) -> dict[str, Any]:
+        cluster = self.cluster(call["name"])
+        authority = base64.b64encode((cluster.ca_pem or self._ca_pem).encode()).decode()
+        return {
+            "cluster": {
+                "name": cluster.name,
+                "arn": arn("eks", f"cluster/{cluster.name}"),
+                "createdAt": cluster.created_at,
+                "version": cluster.version,
+                "status": cluster.status,
+                "endpoint": cluster.endpoint or self._endpoint(),
+                "certificateAuthority": {"data": authority},
+                "accessConfig": {"authenticationMode": "API"},
+                "computeConfig": {"enabled": cluster.auto_mode},
+            }
+        }

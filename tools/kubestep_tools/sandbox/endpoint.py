@@ -1,0 +1,57 @@
+"""The one address behind AWS_ENDPOINT_URL: sends each request to moto or to a stand-in."""
+
+from collections.abc import Callable
+
+from kubestep_tools.sandbox import wire
+from kubestep_tools.sandbox.account import Keyring
+from kubestep_tools.sandbox.cloudformation import RESPONSE_PATH
+from kubestep_tools.sandbox.faults import Interceptor
+from kubestep_tools.sandbox.lambdas import Lambdas
+from kubestep_tools.sandbox.server import Request, Response, Upstream
+from kubestep_tools.sandbox.wire import AwsError
+from kubestep_tools.sandbox.workers import Worker
+
+StandIn = Callable[[Request], Response]
+
+
+class Endpoint:
+    def __init__(
+        self, moto: Upstream, lambdas: Lambdas, keyring: Keyring, interceptor: Interceptor
+    ) -> None:
+        self.services: dict[str, StandIn] = {"lambda": lambdas.handle}  # by signing name
+        self.hooks: dict[str, StandIn] = {}  # by path, for the sandbox's own parts
+        self._moto = moto
+        self._lambdas = lambdas
+        self._keyring = keyring
+        self._interceptor = interceptor
+
+    def handle(self, request: Request) -> Response | None:
+        if hook := self.hooks.get(request.path):
+            return hook(request)
+        if request.path.startswith(RESPONSE_PATH):
+            service, worker = "cloudformation", self._answering_worker(request)
+        else:
+            key_id, service = wire.signer(request)
+            key = self._keyring.find(key_id)
+            worker = key.worker if key else None
+        return self._interceptor.pass_on(
+            worker, service, request, lambda: self._serve(service, request, worker)
+        )
+
+    def _serve(self, service: str, request: Request, worker: Worker | None) -> Response:
+        try:
+            response = self.services.get(service, self._moto.send)(request)
+        except AwsError as error:
+            return error.response(service)
+        if service == "sts" and response.status == 200:
+            call = wire.form(request)
+            if call.get("Action") == "AssumeRole":
+                self._keyring.add_assumed(call["RoleArn"], worker, response.body)
+        return response
+
+    def _answering_worker(self, request: Request) -> Worker | None:
+        """An answer bears no key: it is put down to the newest invocation about its request."""
+        request_id = request.path.rpartition("%7C")[2].encode()
+        busy = self._lambdas.busy()
+        candidates = [worker for worker in busy if request_id in worker.event] or busy
+        return candidates[-1] if candidates else None

@@ -1,0 +1,166 @@
+"""The state machine as tests see it, and the status events that EventBridge would send."""
+
+import json
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kubestep_tools.sandbox.account import ACCOUNT, REGION, Clients, arn
+from kubestep_tools.sandbox.lambdas import Lambdas
+from kubestep_tools.sandbox.server import Request, Response, Upstream
+
+MAX_EVENT_DATA_BYTES = 248 * 1024
+CONTROL_PATH = "/_sandbox/executions"
+
+
+class Machine:
+    def __init__(
+        self, machine_arn: str, clients: Clients, moto: Upstream, lambdas: Lambdas
+    ) -> None:
+        self.arn = machine_arn
+        self.sends_events = True  # on AWS they are best effort
+        self._clients = clients
+        self._moto = moto
+        self._lambdas = lambdas
+        self._changed = threading.Condition()
+        self._started: list[str] = []
+        self._ended: dict[str, list[threading.Event]] = {}  # with the invokes that each end caused
+
+    @property
+    def _states(self) -> Any:
+        return self._clients.get("stepfunctions")
+
+    def create(self, definition: str) -> None:
+        name = self.arn.rpartition(":")[2]
+        self._states.create_state_machine(
+            name=name, definition=definition, roleArn=arn("iam", f"role/{name}Role")
+        )
+
+    def start(self, input: object, name: str | None = None) -> str:
+        """Returns the execution's ARN."""
+        started = self._states.start_execution(
+            stateMachineArn=self.arn, input=json.dumps(input), **({"name": name} if name else {})
+        )
+        return str(started["executionArn"])
+
+    def find(self, part_of_name: str) -> str | None:
+        """The ARN of the newest execution whose name holds this text."""
+        return next((it for it in reversed(self._started) if part_of_name in it), None)
+
+    def is_idle(self) -> bool:
+        with self._changed:
+            return len(self._ended) == len(self._started)
+
+    def wait(self, execution_arn: str, timeout: float = 300) -> dict[str, Any]:
+        """Waits until the execution has ended and the watchdog has dealt with that."""
+        deadline = time.monotonic() + timeout
+        with self._changed:
+            ended = self._changed.wait_for(lambda: execution_arn in self._ended, timeout)
+        if not ended or not all(
+            done.wait(deadline - time.monotonic()) for done in self._ended[execution_arn]
+        ):
+            raise TimeoutError(
+                f"{execution_arn} was not over in time. "
+                f"Its last states: {', '.join(self.states(execution_arn)[-6:])}."
+            )
+        return self.describe(execution_arn)
+
+    def describe(self, execution_arn: str) -> dict[str, Any]:
+        """DescribeExecution, with `output` parsed."""
+        execution: dict[str, Any] = self._states.describe_execution(executionArn=execution_arn)
+        del execution["ResponseMetadata"]
+        if "output" in execution:
+            execution["output"] = json.loads(execution["output"])
+        return execution
+
+    def history(self, execution_arn: str) -> list[dict[str, Any]]:
+        paginator = self._states.get_paginator("get_execution_history")
+        pages = paginator.paginate(executionArn=execution_arn, maxResults=1000)
+        return [event for page in pages for event in page["events"]]
+
+    def states(self, execution_arn: str) -> list[str]:
+        """The names of the states entered so far, in order."""
+        entries = (event.get("stateEnteredEventDetails") for event in self.history(execution_arn))
+        return [entry["name"] for entry in entries if entry]
+
+    def stop(self, execution_arn: str) -> None:
+        self._states.stop_execution(executionArn=execution_arn)
+
+    def time_out(self, execution_arn: str) -> None:
+        """Ends it now as the machine's TimeoutSeconds would. A function that is running goes on."""
+        self._control(executionArn=execution_arn, status="TIMED_OUT")
+
+    def fail(self, execution_arn: str, error: str = "States.Runtime", cause: str = "") -> None:
+        """Ends it now with an error that no Catch sees."""
+        self._control(executionArn=execution_arn, status="FAILED", error=error, cause=cause)
+
+    def scale_waits(self, factor: float) -> None:
+        """Multiplies every Wait and every pause before a Retry. Clocks run as ever."""
+        self._control(waitScale=factor)
+
+    @contextmanager
+    def edited(self, edit: Callable[[dict[str, Any]], object]) -> Iterator[None]:
+        """Executions started within the block run the definition as `edit` leaves it."""
+        shipped = self._states.describe_state_machine(stateMachineArn=self.arn)["definition"]
+        definition = json.loads(shipped)
+        edit(definition)
+        self._states.update_state_machine(
+            stateMachineArn=self.arn, definition=json.dumps(definition)
+        )
+        try:
+            yield
+        finally:
+            self._states.update_state_machine(stateMachineArn=self.arn, definition=shipped)
+
+    def handle_status(self, request: Request) -> Response:
+        detail = json.loads(request.body)
+        with self._changed:
+            invokes = self._send_event(detail) if self.sends_events else []
+            if detail["status"] == "RUNNING":
+                self._started.append(detail["executionArn"])
+            else:
+                self._ended[detail["executionArn"]] = invokes
+                self._changed.notify_all()
+        return Response()
+
+    def _control(self, **order: object) -> None:
+        reply = self._moto.post(CONTROL_PATH, order)
+        if reply.status != 200:
+            raise LookupError(reply.body.decode())
+
+    def _send_event(self, detail: dict[str, Any]) -> list[threading.Event]:
+        if len(json.dumps([detail["input"], detail["output"]])) > MAX_EVENT_DATA_BYTES:
+            detail = detail | {"input": None, "inputDetails": {"included": False}}
+        event = {
+            "version": "0",
+            "id": str(uuid.uuid4()),
+            "detail-type": "Step Functions Execution Status Change",
+            "source": "aws.states",
+            "account": ACCOUNT,
+            "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            "region": REGION,
+            "resources": [detail["executionArn"]],
+            "detail": detail,
+        }
+        return [
+            self._lambdas.send_event(function.name, json.dumps(event).encode())
+            for function in self._lambdas.functions
+            for pattern in function.event_patterns
+            if _matches(pattern, event)
+        ]
+
+
+def _matches(pattern: dict[str, Any] | list[Any], value: Any) -> bool:
+    """EventBridge's exact and prefix matching."""
+    if isinstance(pattern, dict):
+        return isinstance(value, dict) and all(
+            _matches(part, value.get(key)) for key, part in pattern.items()
+        )
+    return any(
+        str(item).startswith(choice["prefix"]) if isinstance(choice, dict) else item == choice
+        for choice in pattern
+        for item in (value if isinstance(value, list) else [value])
+    )

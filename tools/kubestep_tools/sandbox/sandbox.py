@@ -1,0 +1,186 @@
+"""kubestep as deployed, on one machine: the shipped template, ASL and handlers, and a cluster."""
+
+import os
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from kubestep_tools.app import app_root
+from kubestep_tools.sandbox.account import ACCOUNT, Clients, Key, Keyring, arn
+from kubestep_tools.sandbox.children import start_module
+from kubestep_tools.sandbox.cloudformation import CloudFormation, Stack
+from kubestep_tools.sandbox.cluster_proxy import ClusterProxy
+from kubestep_tools.sandbox.control_plane import ApiRequest, ControlPlane
+from kubestep_tools.sandbox.eks import Eks
+from kubestep_tools.sandbox.endpoint import Endpoint
+from kubestep_tools.sandbox.faults import Call, Callback, Interceptor
+from kubestep_tools.sandbox.lambdas import Lambdas
+from kubestep_tools.sandbox.machine import Machine
+from kubestep_tools.sandbox.processes import StartupError
+from kubestep_tools.sandbox.server import LOOPBACK, Server, Upstream, listen
+from kubestep_tools.sandbox.template import Template
+from kubestep_tools.sandbox.tokens import TokenWebhook
+
+TOKEN_PATH = "/_sandbox/tokens"
+STATUS_PATH = "/_sandbox/status"
+
+
+class ClusterRequests(list[ApiRequest]):
+    @property
+    def writes(self) -> list[ApiRequest]:
+        return [request for request in self if request.is_write]
+
+
+class Sandbox:
+    """Runs within a `with` block, and changes nothing in the process that holds it."""
+
+    cluster_name = "sandbox"
+
+    def __init__(
+        self,
+        app: Path | None = None,
+        parameters: Mapping[str, object] | None = None,
+        wait_scale: float = 1.0,
+    ) -> None:
+        self.template = Template((app or app_root()) / "infra" / "template.yaml", parameters)
+        self.bucket = self.template.name("Bucket")
+        self.state_machine_arn = self.template.arn("StateMachine")
+        self.service_token = self.template.arn("TriggerFunction")
+        self.deployer_role_arn = self.template.arn("DeployerRole")
+        self._wait_scale = wait_scale
+        self._keyring = Keyring()
+        self._operator = self._keyring.add(Key(arn("iam", "user/operator")))
+        self._interceptor = Interceptor()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as self._cleanup:
+            definition = self.template.definition("StateMachine")
+            folder = tempfile.TemporaryDirectory(prefix="kubestep-", ignore_cleanup_errors=True)
+            self.folder = Path(self._cleanup.enter_context(folder))
+            self._start_aws()  # its programs load while the cluster starts
+            self._start_cluster()
+            self._deploy(definition)
+            self._cleanup = self._cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @property
+    def env(self) -> dict[str, str]:
+        """The whole environment for a command: this process's, less its AWS settings."""
+        own = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+        programs = [self.control_plane.binaries, Path(sys.executable).parent]
+        unproxied = ",".join(filter(None, [LOOPBACK, own.get("no_proxy") or own.get("NO_PROXY")]))
+        return {
+            **own,
+            **self._operator.environment(self.endpoint_url),
+            "KUBECONFIG": str(self.control_plane.kubeconfig),
+            "KUBESTEP_BUCKET": self.bucket,
+            "KUBESTEP_CLUSTER": self.cluster_name,
+            "KUBESTEP_SERVICE_TOKEN": self.service_token,
+            "KUBESTEP_STATE_MACHINE_ARN": self.state_machine_arn,
+            "NO_PROXY": unproxied,
+            "no_proxy": unproxied,
+            "PATH": os.pathsep.join([str(programs[0]), *os.get_exec_path(), str(programs[1])]),
+        }
+
+    def client(self, service: str) -> Any:
+        """A boto3 client, which does not retry."""
+        return self._clients.get(service)
+
+    def stack(self, name: str | None = None) -> Stack:
+        return Stack(self._cloudformation, name)
+
+    def execute(self, input: object, timeout: float = 300) -> dict[str, Any]:
+        """Starts the machine by hand and waits. Returns DescribeExecution, with `output` parsed."""
+        return self.machine.wait(self.machine.start(input), timeout)
+
+    def upload(self, content: str | bytes, name: str | None = None) -> str:
+        key = f"manifests/{name or f'{uuid.uuid4()}.yaml'}"
+        self.client("s3").put_object(Bucket=self.bucket, Key=key, Body=content)
+        return f"s3://{self.bucket}/{key}"
+
+    def logs(self, since: int = 0) -> str:
+        """What the functions have written, in all or since `log_mark()`."""
+        return self.lambdas.logs(since)
+
+    def log_mark(self) -> int:
+        return self.lambdas.log_mark()
+
+    def intercept(self, callback: Callback | None = None) -> AbstractContextManager[list[Call]]:
+        """Shows `callback` each request of a handler, from many threads, and yields them all.
+
+        A run's requests to the cluster are seen only if it began within some such block.
+        """
+        return self._interceptor.intercept(callback)
+
+    @contextmanager
+    def cluster_requests(self) -> Iterator[ClusterRequests]:
+        """The handlers' requests, from the audit log. The list is filled when the block ends."""
+        requests, mark = ClusterRequests(), self.control_plane.audit_mark()
+        yield requests
+        seen = self.control_plane.requests_since(mark)
+        requests += [it for it in seen if it.user.startswith("arn:") or it.code == 401]
+
+    def _start_aws(self) -> None:
+        listener = self._cleanup.enter_context(listen())
+        port = listener.getsockname()[1]
+        self.endpoint_url = f"http://{LOOPBACK}:{port}"
+        self._clients = Clients(self.endpoint_url, self._operator)
+        self._cleanup.callback(self._clients.close)
+        moto = self._start_moto(port)
+        functions = self.template.functions()
+        self.lambdas = Lambdas(functions, self.folder, self.endpoint_url, self._keyring)
+        self._cleanup.callback(self.lambdas.close)
+        self.machine = Machine(self.state_machine_arn, self._clients, moto, self.lambdas)
+        defaults = {"ServiceToken": self.service_token, "ClusterName": self.cluster_name}
+        self._cloudformation = CloudFormation(
+            self.endpoint_url, self.lambdas, self.machine, defaults
+        )
+        self._endpoint = Endpoint(moto, self.lambdas, self._keyring, self._interceptor)
+        self._endpoint.services["cloudformation"] = self._cloudformation.handle
+        self._endpoint.hooks[STATUS_PATH] = self.machine.handle_status
+        self._cleanup.callback(Server(self._endpoint.handle, listener).close)
+
+    def _start_moto(self, endpoint_port: int) -> Upstream:
+        listener = listen()
+        moto = Upstream(f"http://{LOOPBACK}:{listener.getsockname()[1]}")
+        self._cleanup.callback(moto.close)
+        environment = self._operator.environment(self.endpoint_url) | {
+            "MOTO_ACCOUNT_ID": ACCOUNT,
+            "MOTO_DISABLE_GLOBAL_CORS": "true",
+            "MOTO_PORT": str(endpoint_port),  # where moto sends the calls that it makes itself
+            "TMPDIR": str(self.folder),
+        }
+        self._moto = start_module("moto_server", listener, environment, self.folder / "moto.log")
+        self._cleanup.enter_context(self._moto)
+        self._cleanup.callback(self._moto.kill)
+        return moto
+
+    def _start_cluster(self) -> None:
+        cluster = ControlPlane(self.folder / "cluster", self.endpoint_url + TOKEN_PATH)
+        self.control_plane = self._cleanup.enter_context(cluster)
+        self.kube = cluster.kube
+        proxy = ClusterProxy(cluster, self._interceptor, self._keyring)
+        self._cleanup.enter_context(closing(proxy))
+        self.eks = Eks(proxy.endpoint, cluster.ca_pem, cluster.version)
+        self.eks.add_cluster(self.cluster_name)
+        self.eks.grant_access(self.deployer_role_arn, ["system:masters"])
+        webhook = TokenWebhook(self.eks, self._keyring, self.endpoint_url, self.lambdas.log)
+        self._endpoint.services["eks"] = self.eks.handle
+        self._endpoint.hooks[TOKEN_PATH] = webhook.handle
+
+    def _deploy(self, definition: str) -> None:
+        if self._moto.poll() is not None:
+            raise StartupError(f"moto did not start:\n{(self.folder / 'moto.log').read_text()}")
+        s3 = self.client("s3")
+        s3.create_bucket(Bucket=self.bucket)
+        if versioning := self.template.property("Bucket", "VersioningConfiguration"):
+            s3.put_bucket_versioning(Bucket=self.bucket, VersioningConfiguration=versioning)
+        self.machine.create(definition)
+        self.machine.scale_waits(self._wait_scale)

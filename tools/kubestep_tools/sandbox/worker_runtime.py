@@ -1,0 +1,124 @@
+"""What runs inside a worker: the fork server, and the loop that plays Lambda's Python runtime.
+
+Workers are forked from a process that has the heavy libraries loaded, because tests kill many.
+"""
+
+import gc
+import importlib
+import json
+import logging
+import os
+import resource
+import signal
+import socket
+import sys
+import time
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any
+
+# Never the functions' own code: it may read its environment when imported.
+PRELOADED = (
+    "aws_lambda_powertools",
+    "aws_lambda_powertools.utilities.parser",
+    "boto3",
+    "boto3.s3.inject",
+    "botocore.client",
+    "jsonschema",
+    "kubernetes.client.api_client",
+    "pydantic.main",
+    "yaml",
+)
+RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+@dataclass
+class Context:
+    function_name: str
+    function_version: str
+    invoked_function_arn: str
+    memory_limit_in_mb: str
+    aws_request_id: str
+    log_group_name: str
+    log_stream_name: str
+    _deadline: float
+    identity: None = None
+    client_context: None = None
+    tenant_id: None = None
+
+    def get_remaining_time_in_millis(self) -> int:
+        return max(0, int((self._deadline - time.time()) * 1000))
+
+
+def serve_forks(control: socket.socket) -> None:
+    """Forks a worker for each socket received, until the sandbox goes away."""
+    for module in PRELOADED:
+        with suppress(ImportError):
+            importlib.import_module(module)
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps them
+    while descriptors := socket.recv_fds(control, 1, 1)[1]:
+        if os.fork() == 0:
+            try:
+                control.close()
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                work(Connection(descriptors[0]))
+            finally:
+                os._exit(1)
+        os.close(descriptors[0])
+    os.killpg(os.getpid(), signal.SIGKILL)  # this process and its workers, busy or not
+
+
+def work(sandbox: "Connection[Any, Any]") -> None:
+    sandbox.send(os.getpid())
+    environment = sandbox.recv()
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(environment["LAMBDA_TASK_ROOT"])
+    sys.path.insert(0, environment["LAMBDA_TASK_ROOT"])
+    logging.basicConfig(format="[%(levelname)s] %(name)s %(message)s")
+    while True:
+        request_id, function_arn, deadline, payload = sandbox.recv()
+        context = Context(
+            environment["AWS_LAMBDA_FUNCTION_NAME"],
+            environment["AWS_LAMBDA_FUNCTION_VERSION"],
+            function_arn,
+            environment["AWS_LAMBDA_FUNCTION_MEMORY_SIZE"],
+            request_id,
+            environment["AWS_LAMBDA_LOG_GROUP_NAME"],
+            environment["AWS_LAMBDA_LOG_STREAM_NAME"],
+            deadline,
+        )
+        result, error = invoke(environment["_HANDLER"], payload, context)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_UNIT
+        sandbox.send((result, error, peak))
+
+
+def invoke(handler_name: str, payload: bytes, context: Context) -> tuple[bytes, str | None]:
+    """The reply, and the error's type if it failed."""
+    module, _, name = handler_name.rpartition(".")
+    stage_error: str | None = "Runtime.ImportModuleError"
+    try:
+        handler = getattr(importlib.import_module(module), name)
+        stage_error = None
+        result = handler(json.loads(payload), context)
+        stage_error = "Runtime.MarshalError"
+        return json.dumps(result).encode(), None
+    except Exception as error:
+        kind = stage_error or type(error).__name__
+        stack = traceback.format_tb(error.__traceback__)[1:]
+        # Lambda logs this error's own message and stack, and none of those that led to it.
+        print(f"[ERROR] {kind}: {error}\nTraceback (most recent call last):\n{''.join(stack)}")
+        reply = {
+            "errorMessage": str(error),
+            "errorType": kind,
+            "requestId": context.aws_request_id,
+            "stackTrace": stack,
+        }
+        return json.dumps(reply).encode(), kind
+
+
+if __name__ == "__main__":
+    serve_forks(socket.socket(fileno=int(sys.argv[1])))

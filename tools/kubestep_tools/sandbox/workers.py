@@ -1,0 +1,117 @@
+"""The processes that run the handlers: one function each, one invocation at a time."""
+
+import json
+import os
+import signal
+import socket
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, Self
+
+from kubestep_tools.sandbox.account import Key, Keyring, arn
+from kubestep_tools.sandbox.children import start_module
+from kubestep_tools.sandbox.template import Function
+
+# No X-Ray daemon listens here, so nothing may be sent to its port.
+NO_TRACING = {"AWS_XRAY_SDK_ENABLED": "false", "POWERTOOLS_TRACE_DISABLED": "true"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    payload: bytes
+    error: str | None = None
+    peak_rss: int = 0
+
+    @classmethod
+    def failure(cls, error: str, request_id: str, message: str) -> Self:
+        """Lambda's own reply for a function that gave none."""
+        reply = {"errorType": error, "errorMessage": f"RequestId: {request_id} Error: {message}"}
+        return cls(json.dumps(reply).encode(), error)
+
+
+class Worker:
+    def __init__(self, function: Function, channel: "Connection[Any, Any]") -> None:
+        self.function = function
+        self.event = b""  # of the invocation in hand
+        self.pid: int = channel.recv()
+        self._channel = channel
+        self._gone = False
+
+    def run(self, request_id: str, event: bytes) -> Outcome:
+        timeout = self.function.timeout
+        try:
+            self._channel.send((request_id, self.function.arn, time.time() + timeout, event))
+            if self._channel.poll(timeout):
+                return Outcome(*self._channel.recv())
+        except (EOFError, OSError):
+            self._gone = True
+            message = "Runtime exited with error: signal: killed"
+            return Outcome.failure("Runtime.ExitError", request_id, message)
+        self.kill()
+        message = f"Task timed out after {timeout:.2f} seconds"
+        return Outcome.failure("Sandbox.Timedout", request_id, message)
+
+    def is_usable(self) -> bool:
+        """Between invocations, the only thing that a worker can have to say is that it died."""
+        self._gone = self._gone or self._channel.poll()
+        return not self._gone
+
+    def kill(self) -> None:
+        if not self._gone:
+            self._gone = True
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        """An idle worker leaves when its channel closes."""
+        self._gone = True
+        self._channel.close()
+
+
+class ForkServer:
+    def __init__(self, folder: Path, log: Path, endpoint: str, keyring: Keyring) -> None:
+        self._folder = folder
+        self._endpoint = endpoint
+        self._keyring = keyring
+        self._lock = threading.Lock()
+        self._control, theirs = socket.socketpair()
+        self._process = start_module("worker_runtime", theirs, NO_TRACING, log)
+
+    def start_worker(self, function: Function) -> Worker:
+        ours, theirs = socket.socketpair()
+        with self._lock, theirs:
+            socket.send_fds(self._control, [b"f"], [theirs.fileno()])
+        channel: Connection[Any, Any] = Connection(ours.detach())
+        worker = Worker(function, channel)
+        key = self._keyring.add(Key(arn("iam", f"role/{function.name}Role"), worker))
+        channel.send(
+            {
+                **function.environment,
+                **key.environment(self._endpoint),
+                **NO_TRACING,
+                "AWS_EXECUTION_ENV": "AWS_Lambda_python3.13",
+                "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(function.memory_mb),
+                "AWS_LAMBDA_FUNCTION_NAME": function.name,
+                "AWS_LAMBDA_FUNCTION_VERSION": "$LATEST",
+                "AWS_LAMBDA_INITIALIZATION_TYPE": "on-demand",
+                "AWS_LAMBDA_LOG_GROUP_NAME": f"/aws/lambda/{function.name}",
+                "AWS_LAMBDA_LOG_STREAM_NAME": f"{time.strftime('%Y/%m/%d')}/[$LATEST]{worker.pid}",
+                "LAMBDA_TASK_ROOT": str(function.code),
+                "LANG": "en_US.UTF-8",
+                "PATH": "/usr/local/bin:/usr/bin:/bin",
+                "TMPDIR": tempfile.mkdtemp(prefix="worker-", dir=self._folder),
+                "TZ": ":UTC",
+                "_HANDLER": function.handler,
+            }
+        )
+        return worker
+
+    def close(self) -> None:
+        with self._process, suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._control.close()
