@@ -9,7 +9,7 @@ from botocore.exceptions import ConnectionError as BotoConnectionError
 
 from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.identity import Identity
-from kubestep.model.manifest import Declared
+from kubestep.model.manifest import MAX_MANIFEST_BYTES, Declared
 from kubestep.model.secret_references import SecretReference, StoredSecret, replace_references
 
 # Short, because the workflow retries a TransientError and a VPC without a route only hangs.
@@ -36,6 +36,7 @@ class _Resolver:
     def __init__(self, prefix: str) -> None:
         self.used: set[str] = set()
         self._prefix = prefix
+        self._inserted = 0
         self._stored: dict[StoredSecret, str] = {}
         self._clients: dict[tuple[str, str | None], Any] = {}
 
@@ -49,6 +50,9 @@ class _Resolver:
         if secret not in self._stored:
             self._stored[secret] = self._fetch(secret)
         value = reference.pick(self._stored[secret])
+        self._inserted += len(value)
+        if self._inserted > MAX_MANIFEST_BYTES:
+            raise KubestepError(f"the secrets pass the limit of {MAX_MANIFEST_BYTES >> 20} MiB.")
         self.used.add(value)
         return value
 

@@ -23,6 +23,8 @@ USER_ANNOTATIONS = (DEPENDS_ON, REPLACE, DELETE, WAIT, MODE)
 # Written by kubestep itself, and so found in exports of live objects.
 CLAIMS = "kubestep.io/claims"
 ORIGIN = "kubestep.io/origin"
+KEPT = "kubestep.io/kept"
+BOOKKEEPING = (CLAIMS, ORIGIN, KEPT)
 
 _CHOICES = {REPLACE: ("true", "false", "force"), DELETE: ("keep", "force"), MODE: ("patch",)}
 
@@ -42,7 +44,7 @@ KEEP_MARKS = {
 def check_annotations(obj: Object) -> None:
     """Refuse kubestep.io annotations that are unknown or hold a bad value."""
     for name, value in annotations_of(obj).items():
-        if name.lower().startswith(PREFIX) and name not in (CLAIMS, ORIGIN):
+        if name.lower().startswith(PREFIX) and name not in BOOKKEEPING:
             try:
                 _check(name, value)
             except KubestepError as error:

@@ -17,7 +17,7 @@ from kubestep.model.property_values import S3Uri as S3Uri
 MANIFEST_TYPE = "Custom::KubernetesManifest"
 ADDONS_TYPE = "Custom::EksAddons"
 
-BUILT_IN_ATTRIBUTES = ("Release", "Revision", "Warnings")
+BUILT_IN_ATTRIBUTES = ("Release", "Revision")
 MANIFEST_ONLY = (
     "Manifest",
     "ManifestS3Uri",
@@ -91,8 +91,8 @@ class Output(_Model):
 
 class Properties(_Model):
     service_token: str | None = None
-    """The provider's service token. CloudFormation requires it."""
-    service_timeout: values.Seconds = values.MAX_SECONDS
+    """The provider's service token."""
+    service_timeout: values.ServiceSeconds = values.MAX_SERVICE_TIMEOUT
     """How long CloudFormation waits for an answer, in seconds."""
     cluster_name: values.ClusterName
     """The EKS cluster. Changing it is the only thing that changes the physical id."""

@@ -6,17 +6,17 @@ type takes both. Only the messages for non-secret values quote what was written.
 
 import json
 import re
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 from urllib.parse import unquote
 
-from pydantic import AfterValidator, BeforeValidator, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
 
 from kubestep.model import jsonpath
 from kubestep.model.errors import KubestepError
 from kubestep.model.identity import Reference
 
 # The longest ServiceTimeout that CloudFormation takes, and its default.
-MAX_SECONDS = 3600
+MAX_SERVICE_TIMEOUT = 3600
 
 _S3_URI = r"^s3://([A-Za-z0-9._-]+)/([^?]*[^?/])(?:\?versionId=([^&]+))?$"
 _KIND = r"[A-Z][A-Za-z0-9]*"
@@ -34,7 +34,7 @@ class S3Uri(NamedTuple):
         return f"s3://{self.bucket}/{self.key}{version}"
 
 
-def matching(pattern: str, advice: str) -> Any:
+def _matching(pattern: str, advice: str) -> AfterValidator:
     """A validator that gives advice where pydantic's own would print the pattern."""
 
     def check(text: str) -> str:
@@ -51,10 +51,13 @@ def _flag(value: object) -> bool:
     raise ValueError("must be true or false.")
 
 
-def _seconds(value: object) -> int:
-    if re.fullmatch(r"[0-9]{1,4}", str(value)) and 1 <= int(str(value)) <= MAX_SECONDS:
-        return int(str(value))
-    raise ValueError(f"must be a whole number of seconds from 1 to {MAX_SECONDS}.")
+def _seconds_up_to(most: int) -> BeforeValidator:
+    def check(value: object) -> int:
+        if re.fullmatch(r"[0-9]{1,9}", str(value)) and 1 <= int(str(value)) <= most:
+            return int(str(value))
+        raise ValueError(f"must be a whole number of seconds from 1 to {most}.")
+
+    return BeforeValidator(check, json_schema_input_type=Annotated[int, Field(ge=1, le=most)])
 
 
 def _text(value: object) -> str:
@@ -118,11 +121,8 @@ def _json_path(text: str) -> str:
 _S3_URI_SCHEMA = {"type": "string", "pattern": _S3_URI}
 
 Flag = Annotated[bool, BeforeValidator(_flag)]
-Seconds = Annotated[
-    int,
-    BeforeValidator(_seconds),
-    WithJsonSchema({"type": "integer", "minimum": 1, "maximum": MAX_SECONDS}),
-]
+ServiceSeconds = Annotated[int, _seconds_up_to(MAX_SERVICE_TIMEOUT)]
+Seconds = Annotated[int, _seconds_up_to(24 * 3600)]
 Text = Annotated[
     str, BeforeValidator(_text), WithJsonSchema({"type": ["string", "number", "boolean"]})
 ]
@@ -136,33 +136,33 @@ GroupKind = Annotated[
     tuple[str, str], PlainValidator(_group_kind), WithJsonSchema({"type": "string"})
 ]
 RoleArn = Annotated[
-    str, matching(r"arn:[a-z-]+:iam::[0-9]{12}:role/[!-~]+", "the ARN of an IAM role")
+    str, _matching(r"arn:[a-z-]+:iam::[0-9]{12}:role/[!-~]+", "the ARN of an IAM role")
 ]
 ClusterName = Annotated[
-    str, matching(r"[0-9A-Za-z][A-Za-z0-9_-]{0,99}", "an EKS cluster's name (an ARN will not do)")
+    str, _matching(r"[0-9A-Za-z][A-Za-z0-9_-]{0,99}", "an EKS cluster's name (an ARN will not do)")
 ]
 NamespaceName = Annotated[
     str,
-    matching(
+    _matching(
         r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?",
         "a namespace's name: up to 63 lower-case letters, digits and inner hyphens",
     ),
 ]
 SubstitutionName = Annotated[
-    str, matching(r"[A-Za-z0-9_.:-]+(?<!:json)", "a name made of letters, digits and _ . : -")
+    str, _matching(r"[A-Za-z0-9_.:-]+(?<!:json)", "a name made of letters, digits and _ . : -")
 ]
 AddonName = Annotated[
-    str, matching(r"[0-9A-Za-z][A-Za-z0-9_.-]{0,99}", "an add-on's name, such as vpc-cni")
+    str, _matching(r"[0-9A-Za-z][A-Za-z0-9_.-]{0,99}", "an add-on's name, such as vpc-cni")
 ]
 AddonVersion = Annotated[
     str,
-    matching(
+    _matching(
         r"latest|default|v?[0-9][A-Za-z0-9_.+-]*",
         "latest, default or a version such as v1.11.4-eksbuild.2",
     ),
 ]
 OutputName = Annotated[
-    str, matching(r"[A-Za-z0-9_.-]+", "a name made of letters, digits and _ . -")
+    str, _matching(r"[A-Za-z0-9_.-]+", "a name made of letters, digits and _ . -")
 ]
 OutputObject = Annotated[str, AfterValidator(_output_object)]
 JsonPath = Annotated[str, AfterValidator(_json_path)]

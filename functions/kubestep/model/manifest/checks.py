@@ -18,6 +18,7 @@ _NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
 # RBAC's names are the freest: they may hold colons and spaces.
 _BREAKS_A_PATH = re.compile(r"[/%?#\\\x00-\x1f\x7f]|\A\.\.?\Z|\A\s|\s\Z")
 _MAX_NAME = 1024
+_SECRET_KEY = re.compile(r"[A-Za-z0-9._-]+")
 
 
 def type_name(value: object) -> str:
@@ -61,6 +62,7 @@ def check_string_maps(obj: Object) -> None:
     if Identity.of(obj).group_kind != ("", "Secret"):
         return
     for name in ("data", "stringData"):
+        _check_secret_keys(obj.get(name), name)
         _check_strings(obj.get(name), name)
     for key, value in (obj.get("data") or {}).items():
         try:
@@ -68,6 +70,16 @@ def check_string_maps(obj: Object) -> None:
                 decode_base64(value)
         except ValueError:
             raise Fault(f"data.{key} is not base64. Encode it, or use stringData.") from None
+
+
+def _check_secret_keys(values: object, path: str) -> None:
+    """A bad key is not quoted: in `{password:hunter2}`, the value is part of it."""
+    for number, key in enumerate(values if isinstance(values, dict) else (), start=1):
+        if not _SECRET_KEY.fullmatch(key) and OPENING not in key:
+            raise Fault(
+                f"key {number} of {path} may hold only letters, digits and - _ . "
+                "Is a space missing after a colon?"
+            )
 
 
 def _check_strings(values: Any, path: str) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from kubestep.model.manifest.limits import Fault
+from kubestep.model.manifest.limits import MAX_WARNINGS, Fault
 
 # An object is a document, an entry of an array, or one of a List's `items`.
 DEEPEST_OBJECT = 2
@@ -22,6 +22,10 @@ class Document:
     def line_of(self, value: object, otherwise: int) -> int:
         return self.map_lines.get(id(value), otherwise)
 
+    def warn(self, line: int, text: str) -> None:
+        if len(self.warnings) <= MAX_WARNINGS:
+            self.warnings.append((line, text))
+
     def note_repeats(self, repeats: list[tuple[str, int, bool]], depth: int) -> None:
         """Judge one map's repeated keys, each given with its line and whether its value differs."""
         if depth <= DEEPEST_OBJECT and {"kind", "metadata"} <= {key for key, _, _ in repeats}:
@@ -31,4 +35,4 @@ class Document:
             )
         for _, line, differs in repeats:
             if differs:
-                self.warnings.append((line, "a key is repeated, and its last value is used."))
+                self.warn(line, "a key is repeated, and its last value is used.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from kubestep.model.annotations import CLAIMS, ORIGIN
+from kubestep.model.annotations import BOOKKEEPING
 from kubestep.model.identity import Identity, Object
 
 _SERVER_METADATA = (
@@ -16,9 +16,8 @@ _SERVER_METADATA = (
     "deletionTimestamp",
     "deletionGracePeriodSeconds",
 )
-_BOOKKEEPING = (
-    CLAIMS,
-    ORIGIN,
+_WRITTEN_BY_TOOLS = (
+    *BOOKKEEPING,
     "kubectl.kubernetes.io/last-applied-configuration",
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",
@@ -60,7 +59,7 @@ def drop_server_fields(obj: Object) -> list[str]:
             metadata["finalizers"] = [f for f in finalizers if f not in _CONTROLLER_FINALIZERS]
     obj.pop("status", None)
     _drop(obj, "metadata", _SERVER_METADATA)
-    _drop(obj, "metadata.annotations", _BOOKKEEPING)
+    _drop(obj, "metadata.annotations", _WRITTEN_BY_TOOLS)
     for name in ("annotations", "labels", "finalizers"):
         if not metadata.get(name):
             metadata.pop(name, None)

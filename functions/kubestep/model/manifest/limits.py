@@ -4,7 +4,8 @@ MAX_MANIFEST_BYTES = 64 * 1024 * 1024
 MAX_OBJECTS = 20_000
 MAX_DEPTH = 200
 # Bytes alone do not bound memory: three of them, `{},`, make a whole dict.
-MAX_VALUES = 5_000_000
+MAX_VALUES = 3_000_000
+MAX_WARNINGS = 100
 
 TOO_LARGE = f"the manifest is larger than the limit of {MAX_MANIFEST_BYTES >> 20} MiB"
 TOO_MANY_OBJECTS = f"the manifest has more than the limit of {MAX_OBJECTS:,} objects."
@@ -23,8 +24,8 @@ class Fault(Exception):
 class Budget:
     """What is left of the limits, across all sources of one release."""
 
-    def __init__(self, size: int = 0) -> None:
-        self.size = MAX_MANIFEST_BYTES - size
+    def __init__(self) -> None:
+        self.size = MAX_MANIFEST_BYTES
         self.values = MAX_VALUES
 
     def spend(self, size: int, values: int, when: str = "") -> None:

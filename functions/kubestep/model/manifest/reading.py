@@ -1,5 +1,6 @@
 """From sources to checked objects."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -10,11 +11,18 @@ from kubestep.model.identity import Identity, Object, annotations_of
 from kubestep.model.manifest.checks import check_identity, check_string_maps, type_name
 from kubestep.model.manifest.document import Document
 from kubestep.model.manifest.exports import drop_server_fields
-from kubestep.model.manifest.limits import MAX_OBJECTS, TOO_MANY_OBJECTS, Budget, Fault
-from kubestep.model.manifest.sources import Source, read_documents
+from kubestep.model.manifest.limits import (
+    MAX_OBJECTS,
+    MAX_WARNINGS,
+    TOO_MANY_OBJECTS,
+    Budget,
+    Fault,
+)
+from kubestep.model.manifest.sources import Source, paste_hint, read_documents
 from kubestep.model.manifest.substitutions import Substituter
 
-_MAX_WARNINGS = 100
+# Even an empty document takes about as long to read as this many values.
+_VALUES_PER_DOCUMENT = 10
 
 
 class Declared(NamedTuple):
@@ -40,10 +48,10 @@ def read_manifest(sources: Sequence[Source], substitutions: Mapping[str, str]) -
         for source in sources:
             _read_source(source, budget, substituter, reading)
     except Fault as fault:
-        raise _located(fault, source.name) from None
-    warnings = reading.warnings[:_MAX_WARNINGS]
-    if len(reading.warnings) > _MAX_WARNINGS:
-        warnings.append(f"{len(reading.warnings) - _MAX_WARNINGS} more warnings are left out.")
+        raise _located(fault, source) from None
+    warnings = reading.warnings[:MAX_WARNINGS]
+    if len(reading.warnings) > MAX_WARNINGS:
+        warnings.append("More warnings about the manifest are left out.")
     for name in sorted(substituter.misplaced_json):
         warnings.append(f"${{{name}:json}} is left as written where it is not a whole value.")
     if substituter.unused:
@@ -58,7 +66,7 @@ def without_duplicates(declared: list[Declared]) -> list[Declared]:
     for entry in declared:
         identity = Identity.of(entry.obj)
         first = firsts.setdefault(identity, entry)
-        if first is not entry and first.obj != entry.obj:
+        if first is not entry and _canonical(first.obj) != _canonical(entry.obj):
             raise KubestepError(
                 f"{entry.location}: {identity} is also declared, differently, at {first.location}. "
                 "Remove one of them."
@@ -68,9 +76,9 @@ def without_duplicates(declared: list[Declared]) -> list[Declared]:
 
 def parse_yaml_value(text: str, source_name: str) -> Any:
     """Read one YAML or JSON value by a manifest's rules and limits. Blank text is None."""
-    budget = Budget()
+    source, budget = Source(source_name, text), Budget()
     try:
-        budget.spend(Source(source_name, text).size, 0)
+        budget.spend(source.size, 0)
         filled = (entry for entry in read_documents(text, budget) if entry.value is not None)
         documents = list(islice(filled, 2))
         if len(documents) > 1:
@@ -79,12 +87,13 @@ def parse_yaml_value(text: str, source_name: str) -> Any:
             )
         return Substituter({}, budget).copy(documents[0].value) if documents else None
     except Fault as fault:
-        raise _located(fault, source_name) from None
+        raise _located(fault, source) from None
 
 
 def _read_source(source: Source, budget: Budget, substituter: Substituter, into: Reading) -> None:
     count_before, has_empty_array = len(into.objects), False
     for document in read_documents(source.content, budget):
+        budget.spend(0, _VALUES_PER_DOCUMENT)
         has_empty_array |= document.value == []
         into.warnings.extend(f"{source.name}, line {n}: {text}" for n, text in document.warnings)
         for raw, line in _objects_in(document.value, document, document.line):
@@ -145,6 +154,12 @@ def _check_and_clean(obj: Object) -> list[str]:
     return warnings
 
 
-def _located(fault: Fault, source_name: str) -> KubestepError:
-    where = f"{source_name}, line {fault.line}" if fault.line else source_name
-    return KubestepError(f"{where}: {fault}")
+def _canonical(obj: Object) -> str:
+    """For comparing: to Python, true equals 1."""
+    return json.dumps(obj, sort_keys=True)
+
+
+def _located(fault: Fault, source: Source) -> KubestepError:
+    if not fault.line:
+        return KubestepError(f"{source.name}: {fault}")
+    return KubestepError(f"{source.name}, line {fault.line}: {fault}{paste_hint(source.content)}")

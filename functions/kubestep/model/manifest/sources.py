@@ -1,7 +1,9 @@
 """From a source's bytes to its documents: the encoding, and the choice of JSON or YAML."""
 
 import codecs
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from kubestep.model.manifest.document import Document
@@ -14,7 +16,13 @@ _MARKS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "UTF-32"),
     ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "UTF-16"),
 )
+_QUOTED_FIRST_KEY = re.compile(r'[\s\[]*+\{\s*+"')
 _ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04")
+_PASTE_DAMAGE = (
+    (re.compile(r"^```", re.MULTILINE), "a Markdown fence"),
+    (re.compile(r"^(?://|/\*)", re.MULTILINE), "a comment that does not start with #"),
+    (re.compile(r"^[ -]*+(?:[\w./-]++:)?\xa0", re.MULTILINE), "a no-break space"),
+)
 
 
 class Source(NamedTuple):
@@ -53,10 +61,23 @@ def read_documents(content: bytes | str, budget: Budget) -> Iterator[Document]:
             yield from read_yaml(text, budget)
         except Fault as not_yaml:
             # The reader that got further is more likely to be the one that was meant.
-            raise (not_yaml if (not_yaml.line or 0) >= (not_json.line or 0) else not_json) from None
+            lead = (not_json.line or 0) - (not_yaml.line or 0)
+            meant_json = lead > 0 or (lead == 0 and _QUOTED_FIRST_KEY.match(text))
+            raise (not_json if meant_json else not_yaml) from None
     else:
         yield from held
         yield from documents
+
+
+def paste_hint(content: bytes | str) -> str:
+    """Points at what a copy from a web page leaves behind, which fails in puzzling ways."""
+    with suppress(Fault):
+        text = _decode(content)
+        for pattern, name in _PASTE_DAMAGE:
+            if match := pattern.search(text):
+                line = text.count("\n", 0, match.start()) + 1
+                return f" Line {line} has {name}."
+    return ""
 
 
 def _decode(content: bytes | str) -> str:

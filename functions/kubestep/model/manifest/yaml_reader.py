@@ -192,7 +192,7 @@ class _Builder:
                 "a YAML tag is ignored. CloudFormation's !Ref and !Sub do not work inside a "
                 "manifest (use Substitutions), and text that starts with `!` needs quotes."
             )
-            self.document.warnings.append((event.start_mark.line + 1, warning))
+            self.document.warn(event.start_mark.line + 1, warning)
 
 
 def _is_merge_key(event: Any) -> bool:
@@ -216,6 +216,8 @@ def _syntax_fault(error: yaml.MarkedYAMLError, text: str) -> Fault:
     mark, context = error.problem_mark, error.context_mark
     if mark is None:
         return Fault(f"this is not YAML: {error.problem}.")
+    if "nesting depth" in str(error.problem):
+        return Fault(TOO_DEEP, mark.line + 1)  # libyaml's look-ahead met its own limit first.
     cause = f"this is not YAML: {error.problem} at column {mark.column + 1}"
     if context and context.line != mark.line:
         cause += f", {error.context} from line {context.line + 1}"
@@ -226,4 +228,5 @@ def _syntax_fault(error: yaml.MarkedYAMLError, text: str) -> Fault:
         hint = " Inside [ ] or { }, put ${...} in quotes."
     elif "{{" in text[max(mark.index - 2, 0) : mark.index + 2]:
         hint = " Render Helm templates first, and put {{resolve:...}} in quotes."
-    return Fault(f"{cause}.{hint}", mark.line + 1)
+    # An unexpected end is reported on the line after the last.
+    return Fault(f"{cause}.{hint}", min(mark.line + 1, text.count("\n")))

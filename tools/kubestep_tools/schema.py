@@ -1,0 +1,169 @@
+"""Generates the JSON Schemas and the manual's property tables from the property models.
+
+Run `python -m kubestep_tools.schema` after changing a model.
+"""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic.json_schema import GenerateJsonSchema
+
+from kubestep.model.properties import (
+    ADDONS_TYPE,
+    BUILT_IN_ATTRIBUTES,
+    MANIFEST_ONLY,
+    MANIFEST_TYPE,
+    Properties,
+)
+from kubestep_tools.app import app_root
+
+Schema = dict[str, Any]
+
+_DIALECT = "http://json-schema.org/draft-07/schema#"
+_TABLE = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+# An editor sees `!Ref Name` as a string and `!If [...]` as a list, so both have to pass.
+_FUNCTION = {
+    "type": ["string", "array", "object"],
+    "minProperties": 1,
+    "maxProperties": 1,
+    "propertyNames": {"pattern": "^(Ref|Fn::.+)$"},
+}
+
+
+class _PlainSchema(GenerateJsonSchema):
+    """Leaves out null, which templates cannot hold, and titles, which repeat the names."""
+
+    def nullable_schema(self, schema: Any) -> Schema:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> Schema:
+        generated = super().default_schema(schema)
+        if generated.get("default") in (None, [], {}):
+            generated.pop("default", None)
+        return generated
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def resource_schema(resource_type: str) -> Schema:
+    """The schema of a resource's `Properties`, which is also a registry schema for cfn-lint."""
+    model = Properties.model_json_schema(
+        ref_template="#/definitions/{model}", schema_generator=_PlainSchema
+    )
+    properties = model["properties"]
+    properties["Outputs"]["propertyNames"] = {"not": {"enum": list(BUILT_IN_ATTRIBUTES)}}
+    schema = {
+        "$schema": _DIALECT,
+        "typeName": resource_type,
+        "type": "object",
+        "additionalProperties": False,
+        "required": ["ServiceToken", *model["required"]],
+        "properties": properties,
+        "definitions": model["$defs"],
+    }
+    if resource_type == ADDONS_TYPE:
+        for name in MANIFEST_ONLY:
+            del properties[name]
+    else:
+        schema["anyOf"] = [{"required": [name]} for name in ("Manifest", "ManifestS3Uri", "Addons")]
+    return schema
+
+
+def template_schema() -> Schema:
+    """For editors: checks the kubestep resources of a whole template, and lets the rest be."""
+    definitions: Schema = {}
+    rules = []
+    for resource_type in (MANIFEST_TYPE, ADDONS_TYPE):
+        schema, name = resource_schema(resource_type), _short_name(resource_type)
+        del schema["$schema"], schema["typeName"]
+        definitions |= schema.pop("definitions") | {name: schema}
+        rules.append(
+            {
+                "if": {"required": ["Type"], "properties": {"Type": {"const": resource_type}}},
+                "then": {"properties": {"Properties": {"$ref": f"#/definitions/{name}"}}},
+            }
+        )
+    return {
+        "$schema": _DIALECT,
+        "properties": {"Resources": {"additionalProperties": {"allOf": rules}}},
+        "definitions": {name: _with_functions(part) for name, part in definitions.items()}
+        | {"Function": _FUNCTION},
+    }
+
+
+def _with_functions(schema: Schema) -> Schema:
+    """Let an intrinsic function stand for any value inside `schema`."""
+
+    def or_function(inner: Schema) -> Schema:
+        inner = _with_functions(inner)
+        notes = {key: inner.pop(key) for key in ("description", "default") if key in inner}
+        return notes | {"anyOf": [inner, {"$ref": "#/definitions/Function"}]}
+
+    widened = dict(schema)
+    if "properties" in schema:
+        widened["properties"] = {k: or_function(v) for k, v in schema["properties"].items()}
+    for keyword in ("additionalProperties", "items"):
+        if isinstance(schema.get(keyword), dict):
+            widened[keyword] = or_function(schema[keyword])
+    return widened
+
+
+def generated_files(root: Path) -> dict[Path, str]:
+    """What each generated file should hold."""
+    folder, manual = root / "infra" / "schema", root / "docs" / "properties.md"
+    files = {
+        folder / f"{_short_name(name)}.json": json.dumps(resource_schema(name), indent=2) + "\n"
+        for name in (MANIFEST_TYPE, ADDONS_TYPE)
+    }
+    # YAML, because cfn-lint takes every .json file in the folder for a resource's schema.
+    unshared = json.loads(json.dumps(template_schema()))
+    files[folder / "template.schema.yaml"] = yaml.safe_dump(unshared, sort_keys=False, width=100)
+    files[manual] = _TABLE.sub(
+        lambda match: match[1] + _table(match[2]) + match[3], manual.read_text(encoding="utf-8")
+    )
+    return files
+
+
+def _table(name: str) -> str:
+    schema = resource_schema(MANIFEST_TYPE)
+    definitions = schema["definitions"]
+    if name in definitions:
+        schema, names = definitions[name], list(definitions[name]["properties"])
+    else:
+        wanted = {"Shared": False, "ManifestOnly": True}[name]
+        names = [key for key in schema["properties"] if (key in MANIFEST_ONLY) == wanted]
+    rows = ["| Property | Type | Default | Meaning |", "|---|---|---|---|"]
+    for key in names:
+        field = schema["properties"][key]
+        default = "`" + json.dumps(field["default"]).strip('"') + "`" if "default" in field else ""
+        default = "required" if key in schema.get("required", ()) else default
+        rows.append(f"| `{key}` | {_type_of(field)} | {default} | {field['description']} |")
+    return "\n".join(rows) + "\n"
+
+
+def _type_of(field: Schema) -> str:
+    if "enum" in field:
+        return ", ".join(f"`{choice}`" for choice in field["enum"])
+    if "maximum" in field:
+        return f"{field['minimum']} to {field['maximum']}"
+    if isinstance(field["type"], list):
+        return "string or list" if "array" in field["type"] else "string"
+    return {"object": "map", "array": "list"}.get(field["type"], str(field["type"]))
+
+
+def _short_name(resource_type: str) -> str:
+    return resource_type.removeprefix("Custom::")
+
+
+def main() -> None:
+    for path, text in generated_files(app_root()).items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
