@@ -99,3 +99,45 @@ def test_what_the_author_chose_survives_an_export(obj):
 def test_a_dropped_address_is_reported():
     (warning,) = read(exported(written("Service", spec={"clusterIP": "10.0.0.1"}))).warnings
     assert warning.endswith("Service/a is an export, so these are left out: spec.clusterIP.")
+
+
+WORKLOADS = """
+apiVersion: v1
+kind: Service
+metadata: {name: web}
+spec: {ports: [{port: 80}]}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: migrate}
+spec:
+  suspend: true
+  template:
+    spec: {restartPolicy: Never, containers: [{name: a, image: a}]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 0
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec: {containers: [{name: a, image: a}]}
+"""
+
+
+@pytest.mark.parametrize("output", ["yaml", "json"])
+def test_a_real_export_is_accepted_as_new_objects(kube, namespace, output):
+    kube.kubectl("apply", "-n", namespace, "-f", "-", input=WORKLOADS)
+    export = kube.kubectl(
+        "get", "service,job,deployment", "-n", namespace, "-o", output, "--show-managed-fields"
+    )
+    copies = objects(export)
+    for obj in copies:
+        obj["metadata"]["name"] += "-copy"
+
+    applied = [kube.apply(obj) for obj in copies]
+
+    assert [obj["kind"] for obj in applied] == ["Service", "Job", "Deployment"]
+    assert not any(obj["metadata"]["uid"] in export for obj in applied)
