@@ -82,6 +82,7 @@ class Clients:
                 "profile": (None, None, None, None),
                 "config_file": (None, None, os.devnull, None),
                 "credentials_file": (None, None, os.devnull, None),
+                "defaults_mode": (None, None, "legacy", None),
                 "csm_enabled": (None, None, False, None),
             }
         )
@@ -97,7 +98,6 @@ class Clients:
                 aws_session_token=self._key.token,
                 config=Config(
                     proxies={},
-                    defaults_mode="legacy",  # "auto" would ask the instance metadata service
                     use_fips_endpoint=False,
                     use_dualstack_endpoint=False,
                     retries={"total_max_attempts": 1},

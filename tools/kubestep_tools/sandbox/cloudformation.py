@@ -166,7 +166,7 @@ class Resource:
     def send(
         self, request_type: str, properties: Mapping[str, Any] | None = None, **overrides: Any
     ) -> Pending:
-        """Does not wait. No properties means the last ones; `overrides` are the request's fields."""
+        """Does not wait. No properties means the last ones; `overrides` are request fields."""
         service = self.stack.service
         given = dict(self.properties if properties is None else properties)
         request = {

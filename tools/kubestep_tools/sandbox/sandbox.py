@@ -74,7 +74,7 @@ class Sandbox:
     def env(self) -> dict[str, str]:
         """The whole environment for a command: this process's, less its AWS settings."""
         own = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-        programs = [self.control_plane.binaries, Path(sys.executable).parent]
+        folders = [self.control_plane.binaries, *os.get_exec_path(), Path(sys.executable).parent]
         unproxied = ",".join(filter(None, [LOOPBACK, own.get("no_proxy") or own.get("NO_PROXY")]))
         return {
             **own,
@@ -86,7 +86,7 @@ class Sandbox:
             "KUBESTEP_STATE_MACHINE_ARN": self.state_machine_arn,
             "NO_PROXY": unproxied,
             "no_proxy": unproxied,
-            "PATH": os.pathsep.join([str(programs[0]), *os.get_exec_path(), str(programs[1])]),
+            "PATH": os.pathsep.join(map(str, folders)),
         }
 
     def client(self, service: str) -> Any:

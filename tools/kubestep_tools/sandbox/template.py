@@ -36,14 +36,15 @@ NAMING = {
     "AWS::IAM::Role": ("RoleName", arn("iam", "role/{}")),
     "AWS::Logs::LogGroup": ("LogGroupName", arn("logs", "log-group:{}:*")),
 }
-PURE_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "Fn::And": lambda *conditions: all(conditions),
-    "Fn::Equals": lambda left, right: as_text(left) == as_text(right),
-    "Fn::Join": lambda separator, parts: separator.join(as_text(parts)),
-    "Fn::Not": lambda condition: not condition,
-    "Fn::Or": lambda *conditions: any(conditions),
-    "Fn::Select": lambda index, items: items[int(index)],
-    "Fn::Split": lambda separator, text: text.split(separator),
+# Each takes the list of its arguments.
+PURE_FUNCTIONS: dict[str, Callable[[list[Any]], Any]] = {
+    "Fn::And": all,
+    "Fn::Equals": lambda given: as_text(given[0]) == as_text(given[1]),
+    "Fn::Join": lambda given: given[0].join(as_text(given[1])),
+    "Fn::Not": lambda given: not given[0],
+    "Fn::Or": any,
+    "Fn::Select": lambda given: given[1][int(given[0])],
+    "Fn::Split": lambda given: given[1].split(given[0]),
 }
 
 
@@ -88,7 +89,7 @@ def _long_form(loader: _Loader, tag: str, node: yaml.Node) -> dict[str, Any]:
     return {key: node.value}
 
 
-yaml.add_multi_constructor("!", _long_form, _Loader)  # type: ignore[call-overload]
+yaml.add_multi_constructor("!", _long_form, _Loader)
 
 
 class Template:
@@ -192,7 +193,7 @@ class Template:
                 return self._source["Mappings"][mapping][row][column]
         if function not in PURE_FUNCTIONS:
             raise TemplateError(f"The sandbox cannot work out {function}.")
-        return PURE_FUNCTIONS[function](*self._evaluate(argument))
+        return PURE_FUNCTIONS[function](self._evaluate(argument))
 
     def _condition(self, name: str) -> bool:
         return bool(self._evaluate(self._source["Conditions"][name]))

@@ -79,7 +79,7 @@ class TokenWebhook:
         if key is None or query.get("X-Amz-Security-Token") != key.token:
             raise RefusedTokenError("STS does not know its credentials")
         signatures = (_signature(url, query, key, name) for name in list(self._eks.clusters))
-        if query.get("X-Amz-Signature") not in signatures:
+        if query.get("X-Amz-Signature", "") not in signatures:
             raise RefusedTokenError("its signature is right for none of the cluster's names")
         if key.principal not in self._eks.access:
             raise RefusedTokenError(f"{key.principal} has no access entry")
