@@ -1,0 +1,79 @@
+"""A simulated node: it does what the kubelet and a cloud's controllers would, and runs nothing."""
+
+import threading
+from pathlib import Path
+
+from kubestep_tools.sandbox.kube import Kube, Object
+from kubestep_tools.sandbox.node.kubelet import NODE_ADDRESS, NODE_NAME, Kubelet
+from kubestep_tools.sandbox.node.loop import Loop, timestamp
+from kubestep_tools.sandbox.node.network import Network
+from kubestep_tools.sandbox.node.volumes import DEFAULT_CLASS, Provisioner
+
+_CAPACITY = {"cpu": "100k", "memory": "1Pi", "ephemeral-storage": "1Pi", "pods": "50k"}
+
+
+class Node:
+    """The cluster's only node. It stays Ready without heartbeats, since nothing checks them."""
+
+    name = NODE_NAME
+
+    def __init__(self, kube: Kube, kubelet_version: str, log: Path) -> None:
+        self._kube = kube
+        self._kubelet_version = kubelet_version
+        self._present = threading.Event()
+        self._loop = Loop(kube, log)
+        self._kubelet = Kubelet(kube, self._loop, self._present)
+        Network(kube, self._loop)
+        Provisioner(kube, self._loop)
+
+    def start(self) -> None:
+        self._kube.create(DEFAULT_CLASS)
+        self.add()
+        self._loop.start()
+
+    def stop(self) -> None:
+        self._loop.stop()
+
+    def add(self) -> None:
+        """Bring the Node back, if it is gone."""
+        self._present.set()
+        if not self._kube.get("Node", self.name):
+            self._kube.create(self._manifest())
+        self._kubelet.revisit_pods()
+
+    def remove(self) -> None:
+        """Take the Node away. Its pods follow at once, and their replacements stay Pending."""
+        self._kube.delete("Node", self.name)
+        self._present.clear()
+        self._kubelet.revisit_pods()
+
+    def _manifest(self) -> Object:
+        now = timestamp()
+        ready = {
+            "type": "Ready",
+            "status": "True",
+            "reason": "KubeletReady",
+            "lastHeartbeatTime": now,
+            "lastTransitionTime": now,
+        }
+        labels = {
+            "kubernetes.io/hostname": self.name,
+            "kubernetes.io/os": "linux",
+            "kubernetes.io/arch": "amd64",
+        }
+        return {
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"name": self.name, "labels": labels},
+            "status": {
+                "capacity": _CAPACITY,
+                "allocatable": _CAPACITY,
+                "conditions": [ready],
+                "addresses": [{"type": "InternalIP", "address": NODE_ADDRESS}],
+                "nodeInfo": {
+                    "kubeletVersion": self._kubelet_version,
+                    "operatingSystem": "linux",
+                    "architecture": "amd64",
+                },
+            },
+        }
