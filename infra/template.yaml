@@ -77,7 +77,7 @@ Globals:
   Function:
     Runtime: python3.13
     CodeUri: ../functions
-    MemorySize: 1769 # The least that gets a whole vCPU.
+    MemorySize: 2048 # A whole vCPU, and room for two revisions of the largest release.
     Timeout: 120 # A run that takes over a lock waits this long for the step in flight.
     Tracing: Active
     LoggingConfig:
@@ -395,7 +395,7 @@ Resources:
     Type: AWS::IAM::Policy
     Properties:
       PolicyName: executions
-      Roles: [!Ref TriggerRole, !Ref BeginRole, !Ref WatchdogRole]
+      Roles: [!Ref TriggerRole, !Ref WatchdogRole]
       PolicyDocument:
         Version: "2012-10-17"
         Statement:

@@ -1,1 +1,17 @@
-"""CDK constructs for kubestep."""
+"""CDK constructs for kubestep. They need the `cdk` extra, and Node.js as any CDK app does."""
+
+from kubestep_cdk.addons import Addons
+from kubestep_cdk.manifest import Manifest
+from kubestep_cdk.migration import prepare_migration
+from kubestep_cdk.options import Addon, Output
+from kubestep_cdk.provider import Provider, ProviderBase
+
+__all__ = [
+    "Addon",
+    "Addons",
+    "Manifest",
+    "Output",
+    "Provider",
+    "ProviderBase",
+    "prepare_migration",
+]

@@ -1,0 +1,39 @@
+"""The construct for `Custom::EksAddons`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Unpack
+
+from constructs import Construct
+
+from kubestep_cdk.options import Addon, ReleaseOptions
+from kubestep_cdk.provider import Cluster, ProviderBase
+from kubestep_cdk.release import Release
+
+
+class Addons(Release):
+    """EKS add-ons as one transaction. coredns and kube-proxy are on unless disabled."""
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        provider: ProviderBase | None = None,
+        cluster: Cluster | str | None = None,
+        addons: Mapping[str, Addon] | None = None,
+        tags: Mapping[str, str] | None = None,
+        fargate: bool | None = None,
+        kubernetes_version: str | None = None,
+        **options: Unpack[ReleaseOptions],
+    ) -> None:
+        super().__init__(scope, id, provider, cluster)
+        self._declare(
+            "Custom::EksAddons",
+            addons,
+            options,
+            Tags=dict(tags) if tags else None,
+            Fargate=fargate,
+            KubernetesVersion=kubernetes_version,
+        )

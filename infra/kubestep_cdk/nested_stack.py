@@ -1,0 +1,56 @@
+"""Deploys the shipped SAM template as a nested stack, so that CDK and SAM users get one stack.
+
+Nesting also keeps the template's transform and Globals away from the user's own resources.
+"""
+
+from collections.abc import Mapping
+
+from aws_cdk import CfnStack, RemovalPolicy, Stack
+from aws_cdk.aws_s3_assets import Asset
+from constructs import Construct
+
+from kubestep_cdk.assets import text_asset
+from kubestep_cdk.bundle import bundle
+from kubestep_tools.app import app_root
+
+# What `sam package` would do: point the two local paths at S3.
+PACKAGING = {
+    "CodeUri: ../functions": "CodeUri: {Bucket: !Ref AssetBucket, Key: !Ref CodeKey}",
+    "DefinitionUri: ../statemachine/kubestep.asl.json": (
+        "DefinitionUri: {Bucket: !Ref AssetBucket, Key: !Ref DefinitionKey}"
+    ),
+    "\nParameters:\n": (
+        "\nParameters:\n"
+        "  AssetBucket: {Type: String}\n"
+        "  CodeKey: {Type: String}\n"
+        "  DefinitionKey: {Type: String}\n"
+    ),
+}
+
+
+def nested_stack(scope: Construct, parameters: Mapping[str, str]) -> CfnStack:
+    root = app_root()
+    template = (root / "infra" / "template.yaml").read_text("utf-8")
+    for local, packaged in PACKAGING.items():
+        template = template.replace(local, packaged)
+    definition = Asset(scope, "Definition", path=str(root / "statemachine" / "kubestep.asl.json"))
+    # `cdk list`, `cdk destroy` and a deploy of other stacks ask for no bundling.
+    wanted = Stack.of(scope).bundling_required
+    stack = CfnStack(
+        scope,
+        "Stack",
+        template_url=text_asset(scope, "Template", template, ".yaml").http_url,
+        parameters={
+            "AssetBucket": definition.s3_bucket_name,
+            "CodeKey": _code(scope).s3_object_key if wanted else "not-bundled",
+            "DefinitionKey": definition.s3_object_key,
+            **parameters,
+        },
+    )
+    stack.apply_removal_policy(RemovalPolicy.DESTROY)
+    return stack
+
+
+def _code(scope: Construct) -> Asset:
+    archive = bundle(app_root() / "functions")
+    return Asset(scope, "Code", path=str(archive), asset_hash=archive.stem)

@@ -1,0 +1,19 @@
+"""Importing the CDK starts Node.js, so these tests get it from a fixture that installs Node.js."""
+
+import importlib
+
+import pytest
+
+from tests.deployed import toolchain
+
+
+@pytest.fixture(scope="session")
+def cdk():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JSII_NODE", str(toolchain.node_bin() / "node"))
+        return importlib.import_module("aws_cdk")
+
+
+@pytest.fixture(scope="session")
+def kubestep(cdk):
+    return importlib.import_module("kubestep_cdk")

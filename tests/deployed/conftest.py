@@ -1,0 +1,39 @@
+import shutil
+
+import pytest
+
+from kubestep_tools.app import app_root
+from tests.cdk.loading import cdk, kubestep
+from tests.deployed import toolchain
+from tests.deployed.emulators import Account
+from tests.deployed.stacks import Stack
+
+__all__ = ["cdk", "kubestep"]
+
+
+@pytest.fixture(scope="package")
+def account(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("account")
+    with Account(folder) as started:
+        started.start()
+        yield started
+    for unpacked in folder.glob("ministack-lambda-*"):  # 150 MB for each function
+        shutil.rmtree(unpacked, ignore_errors=True)
+
+
+@pytest.fixture(scope="package")
+def provider(account, tmp_path_factory):
+    """The stack that `sam build && sam deploy` makes, with its deployer admitted to the cluster."""
+    app = tmp_path_factory.mktemp("app")
+    for name in ("functions", "infra", "statemachine"):
+        shutil.copytree(app_root() / name, app / name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(app_root() / "samconfig.toml", app)
+    toolchain.sam("build", cwd=app)
+    toolchain.sam("deploy", "--no-confirm-changeset", cwd=app, env=account.environment)
+    shutil.rmtree(app)
+
+    stack = Stack(account, "kubestep")
+    outputs = stack.outputs()
+    account.run_state_machine_on_moto(outputs["StateMachineArn"])
+    account.admitted.add(outputs["DeployerRoleArn"].rpartition("/")[2])
+    return stack

@@ -1,0 +1,56 @@
+"""Drives one CloudFormation stack as its user would."""
+
+import time
+
+TIMEOUT_SECONDS = 300
+
+
+class Stack:
+    def __init__(self, account, name):
+        self._cloudformation = account.clients["cloudformation"]
+        self.name = name
+
+    def create(self, template, **parameters):
+        """The status in which the stack comes to rest; so too for update and delete."""
+        created = self._cloudformation.create_stack(**self._request(template, parameters))
+        self.name = created["StackId"]  # Only its id still names a deleted stack.
+        return self._settled()
+
+    def update(self, template, **parameters):
+        self._cloudformation.update_stack(**self._request(template, parameters))
+        return self._settled()
+
+    def delete(self):
+        self._cloudformation.delete_stack(StackName=self.name)
+        return self._settled()
+
+    def outputs(self):
+        return {it["OutputKey"]: it["OutputValue"] for it in self._describe()["Outputs"]}
+
+    def failures(self):
+        events = self._cloudformation.describe_stack_events(StackName=self.name)["StackEvents"]
+        return "\n".join(
+            f"{event['LogicalResourceId']}: {event.get('ResourceStatusReason')}"
+            for event in events
+            if event["ResourceStatus"].endswith("FAILED")
+        )
+
+    def _request(self, template, parameters):
+        return {
+            "StackName": self.name,
+            **({"TemplateBody": template} if template else {"UsePreviousTemplate": True}),
+            "Capabilities": ["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
+            "Parameters": [
+                {"ParameterKey": key, "ParameterValue": value} for key, value in parameters.items()
+            ],
+        }
+
+    def _describe(self):
+        return self._cloudformation.describe_stacks(StackName=self.name)["Stacks"][0]
+
+    def _settled(self):
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while (status := self._describe()["StackStatus"]).endswith("IN_PROGRESS"):
+            assert time.monotonic() < deadline, f"{self.name} is still {status}"
+            time.sleep(0.2)
+        return status

@@ -1,0 +1,121 @@
+"""The built app, deployed by SAM, under its own IAM roles, driven by a CloudFormation engine."""
+
+import json
+
+import pytest
+
+from kubestep_tools.app import app_root
+from tests.deployed.emulators import ACCOUNT, CLUSTER
+from tests.deployed.stacks import Stack
+
+pytestmark = pytest.mark.xdist_group("deployed")
+
+EXAMPLE = (app_root() / "examples" / "cloudformation" / "template.yaml").read_text()
+FAILING_SIBLING = f"""
+  Sibling:
+    Type: Custom::Broken
+    DependsOn: Site
+    Properties:
+      ServiceToken: arn:aws:lambda:us-east-1:{ACCOUNT}:function:absent
+
+Outputs:
+"""
+
+
+def release(**properties):
+    token = {"Fn::ImportValue": "kubestep-ServiceToken"}
+    properties |= {"ServiceToken": token, "ClusterName": CLUSTER}
+    resource = {"Type": "Custom::KubernetesManifest", "Properties": properties}
+    return json.dumps({"Resources": {"App": resource}})
+
+
+def secret(name, value):
+    metadata = {"name": name}
+    return json.dumps(
+        {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key": value}}
+    )
+
+
+def test_example_is_created_updated_renamed_rolled_back_and_deleted(account, provider):
+    kube, stack = account.cluster.kube, Stack(account, "storefront")
+
+    def web():
+        found = kube.get("Deployment", "web", "storefront")
+        return found["metadata"]["uid"], found["spec"]["template"]["spec"]["containers"][0]["image"]
+
+    def volume_type():
+        return kube.get("StorageClass", "storefront")["parameters"]["type"]
+
+    assert stack.create(EXAMPLE, ClusterName=CLUSTER) == "CREATE_COMPLETE", stack.failures()
+    uid, _ = web()
+    address = kube.get("Service", "web", "storefront")["spec"]["clusterIP"]
+    assert stack.outputs() == {"Address": address, "Release": "storefront/Web"}
+
+    second = {"ClusterName": CLUSTER, "Image": "nginx:2", "VolumeType": "io2"}
+    assert stack.update(EXAMPLE, **second) == "UPDATE_COMPLETE", stack.failures()
+    assert (web(), volume_type()) == ((uid, "nginx:2"), "io2")
+
+    renamed = EXAMPLE.replace("  Web:", "  Site:").replace("!GetAtt Web.", "!GetAtt Site.")
+    assert stack.update(renamed, **second) == "UPDATE_COMPLETE", stack.failures()
+    assert (web(), stack.outputs()["Release"]) == ((uid, "nginx:2"), "storefront/Site")
+
+    doomed = renamed.replace("\nOutputs:\n", FAILING_SIBLING)
+    generation = kube.get("Deployment", "web", "storefront")["metadata"]["generation"]
+    status = stack.update(doomed, ClusterName=CLUSTER, Image="nginx:3", VolumeType="st1")
+    assert status == "UPDATE_ROLLBACK_COMPLETE", stack.failures()
+    assert (web(), volume_type()) == ((uid, "nginx:2"), "io2")
+    # There and back: the change did reach the cluster before the sibling failed.
+    assert kube.get("Deployment", "web", "storefront")["metadata"]["generation"] >= generation + 2
+
+    assert stack.delete() == "DELETE_COMPLETE", stack.failures()
+    assert kube.get("Namespace", "storefront") is None
+    assert kube.get("StorageClass", "storefront") is None
+
+
+def test_manifest_in_the_providers_bucket_and_its_secret_are_readable(account, provider):
+    bucket, stack = provider.outputs()["Bucket"], Stack(account, "from-s3")
+    account.clients["secretsmanager"].create_secret(Name="kubestep/db", SecretString="hunter2")
+    body = secret("db", "{{resolve:secretsmanager:kubestep/db}}")
+    stored = account.clients["s3"].put_object(Bucket=bucket, Key="manifests/db.json", Body=body)
+
+    uri = f"s3://{bucket}/manifests/db.json?versionId={stored['VersionId']}"
+
+    assert stack.create(release(ManifestS3Uri=uri)) == "CREATE_COMPLETE", stack.failures()
+    assert account.cluster.kube.get("Secret", "db", "default")["data"] == {"key": "aHVudGVyMg=="}
+
+
+def test_other_bucket_is_readable_only_after_an_upgrade_names_it(account, provider):
+    account.clients["s3"].create_bucket(Bucket="team-files")
+    account.clients["s3"].put_object(Bucket="team-files", Key="a.json", Body=secret("team", "a"))
+    template = release(ManifestS3Uri="s3://team-files/a.json")
+    refused, allowed = Stack(account, "refused"), Stack(account, "allowed")
+    before = provider.outputs()
+
+    assert refused.create(template) == "ROLLBACK_COMPLETE"
+    assert "s3://team-files/a.json" in refused.failures()
+
+    buckets = "arn:aws:s3:::team-files,arn:aws:s3:::more-files"
+    status = provider.update(None, ManifestBucketArns=buckets, RevisionsKept="5")
+    assert status == "UPDATE_COMPLETE", provider.failures()
+    assert provider.outputs() == before  # The service token above all.
+    assert allowed.create(template) == "CREATE_COMPLETE", allowed.failures()
+
+
+def test_exports_name_what_the_command_and_the_constructs_look_for(account, provider):
+    exports = account.clients["cloudformation"].list_exports()["Exports"]
+
+    names = {export["Name"] for export in exports}
+
+    wanted = ("ServiceToken", "DeployerRoleArn", "StateMachineArn", "Bucket")
+    assert {f"kubestep-{name}" for name in wanted} <= names
+
+
+def test_bucket_is_private_encrypted_and_versioned(account, provider):
+    s3, bucket = account.clients["s3"], {"Bucket": provider.outputs()["Bucket"]}
+
+    blocks = s3.get_public_access_block(**bucket)["PublicAccessBlockConfiguration"]
+    (rule,) = s3.get_bucket_encryption(**bucket)["ServerSideEncryptionConfiguration"]["Rules"]
+
+    assert list(blocks.values()) == [True] * 4
+    assert rule["ApplyServerSideEncryptionByDefault"]["SSEAlgorithm"] == "AES256"
+    assert s3.get_bucket_versioning(**bucket)["Status"] == "Enabled"
