@@ -306,24 +306,26 @@ Resources:
                 Action: [eks:DescribeAddonConfiguration, eks:DescribeAddonVersions]
                 Resource: "*"
               - Effect: Allow
-                Action: [eks:CreateAddon, eks:CreatePodIdentityAssociation]
-                Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/*
-              - Effect: Allow
+                # EKS checks an add-on call against its cluster and its associations as well.
                 Action:
+                  - eks:CreateAddon
+                  - eks:CreatePodIdentityAssociation
                   - eks:DeleteAddon
+                  - eks:DeletePodIdentityAssociation
                   - eks:DescribeAddon
+                  - eks:DescribePodIdentityAssociation
                   - eks:DescribeUpdate
                   - eks:ListUpdates
                   - eks:TagResource
-                  - eks:UntagResource
                   - eks:UpdateAddon
-                Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:addon/*
-              - Effect: Allow
-                Action:
-                  - eks:DeletePodIdentityAssociation
-                  - eks:DescribePodIdentityAssociation
                   - eks:UpdatePodIdentityAssociation
-                Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:podidentityassociation/*
+                Resource:
+                  - !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:addon/*
+                  - !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/*
+                  - !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:podidentityassociation/*
+              - Effect: Allow
+                Action: eks:UntagResource
+                Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:addon/*
               - !If
                 - HasAddonRoles
                 - {Effect: Allow, Action: [iam:GetRole, iam:PassRole], Resource: !Ref AddonRoleArns}
@@ -505,8 +507,10 @@ Resources:
                     - ec2:DescribeSubnets
                     - ec2:UnassignPrivateIpAddresses
                   Resource: "*"
-                  # Lambda needs these to join the VPC. Only the code's own calls carry this key.
-                  Condition: {"Null": {lambda:SourceFunctionArn: "true"}}
+                - Effect: Deny # Lambda needs those to join the VPC. The code itself does not.
+                  Action: ec2:*
+                  Resource: "*"
+                  Condition: {ArnLike: {lambda:SourceFunctionArn: !Sub "arn:${AWS::Partition}:lambda:*:*:function:*"}}
         - !Ref AWS::NoValue
 
   FinishRole:

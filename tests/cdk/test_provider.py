@@ -6,7 +6,7 @@ import pytest
 from kubestep_tools.app import app_root
 from tests.cdk.synthesized import MANIFEST, REDUNDANT_DEPENDS_ON, config_map, synth
 from tests.deployed import toolchain
-from tests.deployed.lint import lint
+from tests.deployed.lint import lint, read_template
 
 pytestmark = pytest.mark.xdist_group("cdk")
 
@@ -42,8 +42,6 @@ def test_provider_deploys_the_shipped_template_changed_only_in_where_the_code_is
 
 
 def test_every_parameter_of_the_template_can_be_set(cdk, kubestep, stack):
-    from cfnlint.decode import cfn_yaml
-
     kubestep.Provider(
         stack,
         "Kubestep",
@@ -65,7 +63,7 @@ def test_every_parameter_of_the_template_can_be_set(cdk, kubestep, stack):
     template = synth(stack)
 
     given = parameters(template)
-    declared = cfn_yaml.load(str(nested_template(template)))["Parameters"]
+    declared = read_template(nested_template(template))["Parameters"]
     # The construct makes its own access entries, since it can serve several clusters.
     assert given.keys() == declared.keys() - {"ClusterName"}
     assert given["AssumableRoleArns"].split(",")[1] == "arn:aws:iam::123456789012:role/b"

@@ -108,14 +108,3 @@ def test_exports_name_what_the_command_and_the_constructs_look_for(account, prov
 
     wanted = ("ServiceToken", "DeployerRoleArn", "StateMachineArn", "Bucket")
     assert {f"kubestep-{name}" for name in wanted} <= names
-
-
-def test_bucket_is_private_encrypted_and_versioned(account, provider):
-    s3, bucket = account.clients["s3"], {"Bucket": provider.outputs()["Bucket"]}
-
-    blocks = s3.get_public_access_block(**bucket)["PublicAccessBlockConfiguration"]
-    (rule,) = s3.get_bucket_encryption(**bucket)["ServerSideEncryptionConfiguration"]["Rules"]
-
-    assert list(blocks.values()) == [True] * 4
-    assert rule["ApplyServerSideEncryptionByDefault"]["SSEAlgorithm"] == "AES256"
-    assert s3.get_bucket_versioning(**bucket)["Status"] == "Enabled"

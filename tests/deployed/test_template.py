@@ -7,9 +7,10 @@ import pytest
 from kubestep_tools.app import app_root
 from kubestep_tools.sandbox.template import Template
 from tests.deployed import toolchain
-from tests.deployed.lint import lint
+from tests.deployed.lint import lint, read_template
 
 TEMPLATE = app_root() / "infra" / "template.yaml"
+KEY = "arn:aws:kms:us-east-1:123456789012:key/own"
 NETWORK = {"SubnetIds": "subnet-a,subnet-b", "SecurityGroupIds": "sg-a"}
 
 
@@ -43,6 +44,33 @@ def test_only_steps_that_reach_the_cluster_join_the_vpc(parameters, inside):
     steps = [function.step for function in template.functions()]
 
     assert {it for it in steps if template.property(f"{it}Function", "VpcConfig")} == inside
+
+
+@pytest.mark.parametrize(
+    ("key", "encryption"),
+    [("", {"SSEAlgorithm": "AES256"}), (KEY, {"SSEAlgorithm": "aws:kms", "KMSMasterKeyID": KEY})],
+)
+def test_bucket_is_private_encrypted_versioned_and_refuses_plain_http(key, encryption):
+    template = Template(TEMPLATE, {"KmsKeyArn": key})
+
+    (rule,) = template.property("Bucket", "BucketEncryption")["ServerSideEncryptionConfiguration"]
+    blocks = template.property("Bucket", "PublicAccessBlockConfiguration")
+    (denial,) = template.property("BucketPolicy", "PolicyDocument")["Statement"]
+
+    assert rule["ServerSideEncryptionByDefault"] == encryption
+    assert list(blocks.values()) == [True] * 4
+    assert template.property("Bucket", "VersioningConfiguration") == {"Status": "Enabled"}
+    assert (denial["Effect"], denial["Action"]) == ("Deny", "s3:*")
+    assert denial["Condition"] == {"Bool": {"aws:SecureTransport": "false"}}
+
+
+def test_manual_lists_every_parameter_and_export():
+    manual = (app_root() / "docs" / "deploying.md").read_text()
+    source = read_template(TEMPLATE)
+
+    listed = set(re.findall(r"^\| `(?:kubestep-)?(\w+)` \|", manual, re.MULTILINE))
+
+    assert listed == {*source["Parameters"], *source["Outputs"]}
 
 
 def test_bucket_never_expires_a_current_object_or_an_old_manifest():
