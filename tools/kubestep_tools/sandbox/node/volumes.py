@@ -74,7 +74,7 @@ class Provisioner:
             return
         from kubernetes.utils.quantity import parse_quantity  # slow to load, and seldom needed
 
-        if parse_quantity(wanted) > parse_quantity(size):
+        if parse_quantity(wanted) > parse_quantity(size):  # type: ignore[no-untyped-call]
             capacity = {"capacity": {"storage": wanted}}
             self._kube.patch(
                 "PersistentVolume", claim["spec"]["volumeName"], None, {"spec": capacity}
