@@ -1,9 +1,53 @@
-"""The two ways in which work stops: for good, or for now."""
+"""The ways in which work stops: for good, for now, or to think again."""
+
+from typing import Literal
+
+# CloudFormation creates resources in parallel, so what is missing may be moments away.
+ARRIVAL_PATIENCE = 120.0
 
 
 class KubestepError(Exception):
     """A fault that trying again cannot mend. Its message is written for the user."""
 
 
+class RejectedError(KubestepError):
+    """The server refused an object, for its own shape or because a policy said no."""
+
+    def __init__(self, message: str, by: Literal["schema", "policy"]) -> None:
+        super().__init__(message)
+        self.by = by
+
+
+class SupersededError(KubestepError):
+    """The run no longer holds its release's lock, and must not write again."""
+
+
 class TransientError(Exception):
-    """A fault that may pass, such as throttling. It is retried until the run's deadline."""
+    """A fault that may pass, such as throttling.
+
+    It is retried for `patience` seconds, or until the run's deadline if that is None.
+    """
+
+    def __init__(self, message: str, patience: float | None = None) -> None:
+        super().__init__(message)
+        self.patience = patience
+
+
+class MissingError(TransientError):
+    """Something that an object needs does not exist, and another resource may be making it."""
+
+    def __init__(self, message: str, kind: str, name: str) -> None:
+        super().__init__(message, ARRIVAL_PATIENCE)
+        self.kind, self.name = kind, name
+
+
+class WebhookDownError(TransientError):
+    """An admission webhook gave no verdict."""
+
+
+class ConflictError(TransientError):
+    """The object changed after it was read, so the decision about it has to be made again."""
+
+
+class StalePlanError(Exception):
+    """The cluster moved so far from the plan that a new intent has to be recorded first."""

@@ -1,0 +1,93 @@
+"""AWS clients, kept for the life of the process, and what their errors mean for a run."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from kubestep.model.errors import KubestepError, TransientError
+
+# Short, because the workflow retries too, and a VPC without a route only hangs.
+CONFIG = Config(
+    connect_timeout=4,
+    read_timeout=20,
+    retries={"mode": "standard", "total_max_attempts": 3},
+    max_pool_connections=16,
+)
+# A role that was made moments ago cannot be assumed at once.
+_NEW_ROLE_PATIENCE = 20.0
+# A token dies with the credentials that signed it, and a step has to end before they do.
+_RENEW_BEFORE_SECONDS = 600
+_THROTTLED = {"Throttling", "ThrottlingException", "RequestLimitExceeded", "RequestTimeout"}
+
+_lock = threading.RLock()
+_sessions: dict[str, tuple[boto3.Session, float]] = {}
+
+
+@cache
+def client(service: str) -> Any:
+    """A client with the function's own role."""
+    return client_of(_own_session(), service)
+
+
+@cache
+def _own_session() -> boto3.Session:
+    return boto3.Session()
+
+
+def client_of(session: boto3.Session, service: str) -> Any:
+    # Clients can be shared between threads, but making one is not safe.
+    with _lock:
+        return session.client(service, config=CONFIG)  # type: ignore[call-overload]
+
+
+def session_for(role_arn: str) -> boto3.Session:
+    with _lock:
+        session, expires_at = _sessions.get(role_arn, (None, 0.0))
+        if session is None or expires_at - time.time() < _RENEW_BEFORE_SECONDS:
+            session, _ = _sessions[role_arn] = _assume(role_arn)
+        return session
+
+
+def _assume(role_arn: str) -> tuple[boto3.Session, float]:
+    try:
+        with explained("STS"):
+            reply = client("sts").assume_role(RoleArn=role_arn, RoleSessionName="kubestep")
+    except KubestepError as error:
+        raise TransientError(
+            f"The provider cannot assume {role_arn}. List it among the provider's assumable roles, "
+            f"and let its trust policy admit the provider. {error}",
+            _NEW_ROLE_PATIENCE,
+        ) from None
+    keys = reply["Credentials"]
+    session = boto3.Session(keys["AccessKeyId"], keys["SecretAccessKey"], keys["SessionToken"])
+    return session, keys["Expiration"].timestamp()
+
+
+def code_of(error: ClientError) -> str:
+    return error.response.get("Error", {}).get("Code", "")
+
+
+@contextmanager
+def explained(subject: str) -> Iterator[None]:
+    """Turn boto3's errors into ones that say whether to try again."""
+    try:
+        yield
+    except ClientError as error:
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        detail = error.response.get("Error", {}).get("Message", "")
+        message = f"{subject} answered {code_of(error)} to {error.operation_name}: {detail}"
+        if status == 429 or status >= 500 or code_of(error) in _THROTTLED:
+            raise TransientError(message) from None
+        raise KubestepError(message) from None
+    except BotoCoreError as error:
+        raise TransientError(
+            f"{subject} cannot be reached ({type(error).__name__}). "
+            "In a VPC without NAT, the provider needs an endpoint for it."
+        ) from None

@@ -1,0 +1,88 @@
+"""What would be lost with a Namespace or a CRD."""
+
+from kubestep.drivers.kubernetes.discovery import Discovery, Resource
+from kubestep.drivers.kubernetes.failures import ForbiddenError, NotServedError
+from kubestep.drivers.kubernetes.reading import Reader
+from kubestep.drivers.protocol import Address
+from kubestep.model import guards
+from kubestep.model.errors import TransientError
+from kubestep.model.identity import Identity, Object
+from kubestep.model.ownership import is_terminating, uid_of
+
+
+class Contents:
+    def __init__(self, reader: Reader, discovery: Discovery) -> None:
+        self._reader, self._discovery = reader, discovery
+
+    def objection(self, live: Object, leaving: set[Identity]) -> str | None:
+        identity = Identity.of(live)
+        if identity.group_kind == guards.NAMESPACE:
+            resources, unreadable = self._discovery.catalogue()
+            resources = [r for r in resources if r.namespaced and r.deletable]
+            return self._judge(resources, identity.name, leaving, unreadable)
+        if identity.group_kind == guards.CRD:
+            return self._instances(live, leaving)
+        return guards.bound_volume(live)
+
+    def _instances(self, crd: Object, leaving: set[Identity]) -> str | None:
+        spec, conditions = crd["spec"], crd.get("status", {}).get("conditions") or []
+        if not any(c["type"] == "Established" and c["status"] == "True" for c in conditions):
+            return None
+        # The stored version needs no conversion webhook, which may have been deleted already.
+        served = sorted(
+            (v for v in spec["versions"] if v["served"]), key=lambda v: not v["storage"]
+        )
+        if not served:
+            return guards.holds_other_objects([], [spec["names"]["kind"]])
+        api_version, names = f"{spec['group']}/{served[0]['name']}", spec["names"]
+        resource = Resource(
+            api_version, names["kind"], names["plural"], spec["scope"] == "Namespaced"
+        )
+        return self._judge([resource], "", leaving, [])
+
+    def _judge(
+        self, resources: list[Resource], namespace: str, leaving: set[Identity], silent: list[str]
+    ) -> str | None:
+        objects, unreadable = [], list(silent)
+        for resource in resources:
+            if (resource.group, resource.kind) not in guards.DISPOSABLE_KINDS:
+                listed = self._list(resource, namespace)
+                objects += listed or []
+                unreadable += [resource.plural] if listed is None else []
+        contents = guards.contents_among(objects, leaving, self._owners_elsewhere(objects, leaving))
+        return guards.holds_other_objects(contents, unreadable)
+
+    def _list(self, resource: Resource, namespace: str) -> list[Object] | None:
+        try:
+            return self._reader.metadata(resource, namespace)
+        except NotServedError:
+            # Its CRD was deleted after the catalogue was read, and its instances with it.
+            self._discovery.forget()
+            return None if self._discovery.exactly(resource.api_version, resource.kind) else []
+        except ForbiddenError:
+            return None
+        except TransientError:
+            # If the server itself is in trouble this raises too, and the question is asked again.
+            self._discovery.forget()
+            self._discovery.catalogue()
+            return None
+
+    def _owners_elsewhere(self, objects: list[Object], leaving: set[Identity]) -> set[str]:
+        listed = {uid_of(obj) for obj in objects}
+        owners = {
+            owner["uid"]: (owner, obj["metadata"].get("namespace", ""))
+            for obj in objects
+            for owner in obj["metadata"].get("ownerReferences") or []
+            if owner["uid"] not in listed
+        }
+        return {uid for uid, where in owners.items() if self._is_staying(*where, leaving)}
+
+    def _is_staying(self, owner: Object, namespace: str, leaving: set[Identity]) -> bool:
+        try:
+            resource = self._discovery.any_version(owner["apiVersion"], owner["kind"])
+            live = resource and self._reader.get(resource, namespace, owner["name"])
+        except TransientError:
+            return True
+        if not live or uid_of(live) != owner["uid"]:
+            return False
+        return not is_terminating(live) and Address.of(live).identity not in leaving

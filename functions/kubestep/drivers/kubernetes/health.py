@@ -1,0 +1,62 @@
+"""Gathers the evidence that readiness is judged on."""
+
+from datetime import UTC, datetime
+
+from kubestep.drivers.kubernetes.discovery import Discovery
+from kubestep.drivers.kubernetes.failures import ForbiddenError
+from kubestep.drivers.kubernetes.reading import Reader
+from kubestep.drivers.kubernetes.writing import Writer, with_metadata
+from kubestep.drivers.protocol import Address
+from kubestep.model import adaptations, readiness
+from kubestep.model.annotations import WAIT
+from kubestep.model.identity import Identity, Object, annotations_of
+from kubestep.model.plan import Check
+from kubestep.model.readiness import Query, Verdict
+
+
+def check_for(declared: Object) -> Check | None:
+    if not readiness.has_readiness(declared):
+        return None
+    return Check(
+        identity=Identity.of(declared),
+        api_version=declared["apiVersion"],
+        wait_rule=annotations_of(declared).get(WAIT),
+        expiry=adaptations.expiry_of(declared),
+    )
+
+
+class Health:
+    def __init__(self, reader: Reader, discovery: Discovery, writer: Writer) -> None:
+        self._reader, self._discovery, self._writer = reader, discovery, writer
+
+    def judge(self, check: Check, began_at: float) -> Verdict:
+        live = self._reader.read(Address(check.identity, check.api_version))
+        if live is None:
+            return Verdict("ready") if check.expiry else Verdict("failed", "it was deleted.")
+        if check.wait_rule is not None:
+            annotations = annotations_of(live) | {WAIT: check.wait_rule}
+            live = with_metadata(live, {"annotations": annotations})
+        resource = self._discovery.require(live["apiVersion"], check.identity)
+        now, since = datetime.now(UTC), datetime.fromtimestamp(began_at, UTC)
+        verdict = readiness.assess(live, (), now, resource.has_status, since)
+        if verdict.state == "ready" or not (queries := readiness.evidence_for(live)):
+            return verdict
+        related = [obj for query in queries for obj in self._answer(query)]
+        if check.identity.group_kind == ("apps", "StatefulSet"):
+            # Its controller waits for them forever. https://github.com/kubernetes/kubernetes/issues/67250
+            for pod in readiness.stuck_pods(live, related):
+                self._writer.delete(pod, None)
+        return readiness.assess(live, related, now, resource.has_status, since)
+
+    def _answer(self, query: Query) -> list[Object]:
+        resource = self._discovery.exactly(query.api_version, query.kind)
+        try:
+            if resource and query.name:
+                return list(filter(None, [self._reader.get(resource, query.namespace, query.name)]))
+            return (
+                self._reader.select(resource, query.namespace, query.label_selector)
+                if resource
+                else []
+            )
+        except ForbiddenError:
+            return []

@@ -1,0 +1,235 @@
+"""Works out what bringing one object to its declaration takes, by dry runs alone."""
+
+from contextlib import suppress
+from typing import Any
+
+from kubestep.drivers.kubernetes import drafting, immutability
+from kubestep.drivers.kubernetes.drafting import Draft
+from kubestep.drivers.kubernetes.failures import InvalidError
+from kubestep.drivers.kubernetes.reading import Reader, is_partial
+from kubestep.drivers.kubernetes.writing import Writer, marked, with_metadata
+from kubestep.drivers.protocol import Preview, Wish
+from kubestep.model import adaptations, fieldsets, managers
+from kubestep.model.annotations import is_patch, replace_mode
+from kubestep.model.differences import content_of, differences
+from kubestep.model.errors import MissingError, RejectedError, TransientError
+from kubestep.model.fieldsets import Path
+from kubestep.model.identity import Object
+from kubestep.model.managers import KUBECTL_MANAGERS, MANAGER, MARK_PATHS
+from kubestep.model.ownership import uid_of, version_of
+
+_MOST_FIELDS_NAMED = 5
+
+
+def preview(wish: Wish, live: Object | None, reader: Reader, writer: Writer) -> Preview:
+    if spent := _spent_job(wish, live):
+        return spent
+    if live is None:
+        return _creation(wish, drafting.draft(wish, None, reader), writer)
+    is_untouched = wish.committed is not None and wish.committed.version == version_of(live)
+    is_steady = is_untouched and not wish.marks_differ and not _kubectl_leftovers(wish, live)
+    if is_steady and wish.is_as_committed:
+        return Preview("unchanged")
+    if not is_steady or not _is_simple(wish, live):
+        live = reader.complete(live)
+    return _Update(wish, live, reader, writer).preview()
+
+
+def _spent_job(wish: Wish, live: Object | None) -> Preview | None:
+    """A Job that has run and expired is not run again, neither by an update nor by a restore."""
+    if not (wish.committed and wish.is_as_committed and adaptations.expires(wish.entry.object)):
+        return None
+    if live is None:
+        return Preview("unchanged", reason="it has already run", verify=False)
+    ownership = wish.entry.ownership
+    is_ours_alone = ownership.origin == "created" and len(ownership.claims) == 1
+    was_run_anew = len({str(version) for version in wish.earlier}) > 1
+    if wish.policy.undoes and is_ours_alone and was_run_anew and uid_of(live) != wish.committed.uid:
+        return Preview("deleted", reason="its earlier version has already run", verify=False)
+    return None
+
+
+def _creation(wish: Wish, draft: Draft, writer: Writer) -> Preview:
+    body = marked(draft.body, wish.entry)
+    try:
+        if wish.validate:
+            writer.apply(body, None, MANAGER, dry_run=True)
+    except MissingError as missing:
+        if missing.kind == "Namespace":
+            _check_shape_elsewhere(body, writer)
+        raise
+    write = _apply(wish, draft.body)
+    return Preview("created", [write], repeatable="body" not in write)
+
+
+def _check_shape_elsewhere(body: Object, writer: Writer) -> None:
+    """The rules of `default` say nothing about another namespace, but its schemas do."""
+    try:
+        with suppress(TransientError):
+            writer.apply(with_metadata(body, {"namespace": "default"}), None, MANAGER, dry_run=True)
+    except RejectedError as refusal:
+        if refusal.by == "schema":
+            raise
+
+
+def _is_simple(wish: Wish, live: Object) -> bool:
+    has_company = fieldsets.owned(live, managers.other_than(MANAGER))
+    is_plain = drafting.needs_only_metadata(wish.entry.identity) and wish.entry.found is None
+    return is_plain and not has_company and not wish.explain
+
+
+def _kubectl_leftovers(wish: Wish, live: Object) -> bool:
+    may_take = wish.policy.settings.take_ownership and not is_patch(wish.entry.object)
+    return may_take and any(map(managers.named(*KUBECTL_MANAGERS), fieldsets.managers_of(live)))
+
+
+def _apply(wish: Wish, body: Object) -> dict[str, Any]:
+    """The usual body is the declaration itself, which is not stored a second time."""
+    is_usual = body == drafting.plain_body(wish.entry.object)
+    return {"verb": "apply"} if is_usual else {"verb": "apply", "body": body}
+
+
+class _Update:
+    def __init__(self, wish: Wish, live: Object, reader: Reader, writer: Writer) -> None:
+        self._wish, self._live, self._reader, self._writer = wish, live, reader, writer
+        self._manager = writer.manager_for(wish.entry)
+        self._kubectl = KUBECTL_MANAGERS if _kubectl_leftovers(wish, live) else ()
+        self._ours = (self._manager, *self._kubectl)
+        self._draft = drafting.draft(wish, live, reader)
+
+    def preview(self) -> Preview:
+        draft = self._draft
+        if draft.left_alone:
+            writes = [{"verb": "mark"}] if self._wish.marks_differ else []
+            return Preview("unchanged", writes, warnings=draft.warnings, repeatable=False)
+        if (returning := self._with_found_values(draft.body)) != draft.body:
+            # What was found may clash with what is declared now, as `value` does with `valueFrom`.
+            with suppress(InvalidError):
+                return self._by_apply(returning)
+        try:
+            return self._by_apply(draft.body)
+        except RejectedError as refusal:
+            is_forced = replace_mode(self._wish.entry.object) == "force"
+            may_be_immutable = isinstance(refusal, InvalidError) or is_forced
+            if not may_be_immutable or is_patch(self._wish.entry.object):
+                raise
+            self._live = self._reader.complete(self._live)
+            return self._by_put(refusal) or self._by_replacement(refusal)
+
+    def _with_found_values(self, body: Object) -> Object:
+        """On someone else's object, a field that is no longer declared goes back to what it was."""
+        found = self._wish.entry.found
+        if found is None or not (self._wish.is_guest or is_patch(self._wish.entry.object)):
+            return body
+        paths = fieldsets.owned(self._live, managers.named(self._manager))
+        paths |= fieldsets.lacking(self._live, found.displaced)
+        return fieldsets.graft(body, found.object, paths - MARK_PATHS)
+
+    def _by_apply(self, body: Object) -> Preview:
+        wish, live = self._wish, self._live
+        writes = [*self._fold(body), _apply(wish, body)]
+        # For an object that is declared as before, the dry run is how drift is noticed.
+        if not wish.validate and not wish.is_as_committed:
+            return self._result(writes, body, None)
+        after = self._writer.apply(marked(body, wish.entry), live, self._manager, dry_run=True)
+        if len(writes) > 1:
+            # A dry run cannot fold, so what the fold removes is tried as an update of its own.
+            foreign = fieldsets.owned(after, managers.other_than(*self._ours))
+            pared = fieldsets.revert(after, {}, self._dropped(body), foreign | _applied(after))
+            after = self._writer.put(pared, live, self._manager, dry_run=True)
+        return self._result(writes, body, after)
+
+    def _by_put(self, refusal: RejectedError) -> Preview | None:
+        body = self._draft.body
+        whole = immutability.in_place_body(body, self._live, refusal, self._ours)
+        try:
+            tried = marked(whole, self._wish.entry)
+            after = self._writer.put(tried, self._live, self._manager, dry_run=True)
+        except RejectedError:
+            return None
+        writes = [*self._fold(body), {"verb": "put", "body": whole}, _apply(self._wish, body)]
+        result = self._result(writes, body, after)
+        foreign = fieldsets.owned(self._live, managers.other_than(self._manager))
+        result.displaced |= fieldsets.lacking(whole, foreign)
+        return result
+
+    def _by_replacement(self, refusal: RejectedError) -> Preview:
+        wish, live = self._wish, self._live
+        fresh = drafting.draft(wish, None, self._reader)
+        if self._draft.autoscaled:
+            fresh.body = adaptations.with_replicas(fresh.body, live["spec"]["replicas"])
+        immutability.validate_replacement(self._writer, marked(fresh.body, wish.entry), live)
+        return Preview(
+            "replaced",
+            [_apply(wish, fresh.body)],
+            reason=immutability.immutable_fields(refusal, fresh.body, live),
+            fields=differences(self._as_declared_before(), fresh.body) if wish.explain else [],
+            displaced=self._dropped(fresh.body),
+            repeatable=False,
+        )
+
+    def _as_declared_before(self) -> Object:
+        """No dry run fills in a replacement's defaults, so the live ones are left out too."""
+        live = self._live
+        stub = {key: live[key] for key in ("apiVersion", "kind")}
+        names = {
+            key: live["metadata"][key] for key in ("name", "namespace") if key in live["metadata"]
+        }
+        ours = fieldsets.owned(live, managers.named(*self._ours))
+        return fieldsets.graft(stub | {"metadata": names}, live, ours) if ours else live
+
+    def _fold(self, body: Object) -> list[dict[str, Any]]:
+        """kubestep's own patches and updates leave entries too, which matter once a field goes."""
+        updated = fieldsets.owned(
+            self._live, lambda e: managers.named(MANAGER)(e) and e["operation"] == "Update"
+        )
+        is_left_over = fieldsets.lacking(marked(body, self._wish.entry), updated)
+        if self._manager != MANAGER or not (self._kubectl or is_left_over):
+            return []
+        entries = managers.folded(self._live, self._ours)
+        return [{"verb": "mark", "metadata": {"managedFields": entries}}]
+
+    def _dropped(self, body: Object) -> set[Path]:
+        ours = fieldsets.owned(self._live, managers.named(*self._ours))
+        return fieldsets.lacking(marked(body, self._wish.entry), ours)
+
+    def _result(self, writes: list[dict[str, Any]], body: Object, after: Object | None) -> Preview:
+        wish, live, draft = self._wish, self._live, self._draft
+        result = Preview("configured", writes, warnings=list(draft.warnings))
+        result.repeatable = draft.body == drafting.plain_body(wish.entry.object)
+        if is_partial(live):
+            return result
+        result.displaced = self._dropped(body) - MARK_PATHS
+        result.warnings += _taken_fields(live, after or body, self._ours)
+        if after is not None and content_of(after) == content_of(live):
+            # A field newly declared at its default changes nothing yet, but has to become ours.
+            is_owned = wish.is_as_committed or _applied(after) == _applied(live)
+            if is_owned and not wish.marks_differ and not self._kubectl:
+                result.effect, result.writes = "unchanged", []
+            else:
+                result.reason = "only who owns it changes"
+        elif after is not None and wish.explain:
+            result.fields = differences(live, after)
+        return result
+
+
+def _applied(obj: Object) -> set[Path]:
+    return fieldsets.owned(obj, lambda entry: entry.get("operation") == "Apply")
+
+
+def _taken_fields(live: Object, after: Object, ours: tuple[str, ...]) -> list[str]:
+    warnings = []
+    for entry in filter(managers.other_than(*ours), fieldsets.managers_of(live)):
+        taken = [
+            fieldsets.spell(path)
+            for path in sorted(fieldsets.paths_of(entry))
+            if fieldsets.value_at(after, path)
+            not in (fieldsets.ABSENT, fieldsets.value_at(live, path))
+        ]
+        if taken:
+            more = len(taken) - _MOST_FIELDS_NAMED
+            named = ", ".join(taken[:_MOST_FIELDS_NAMED]) + (
+                f" and {more} more" if more > 0 else ""
+            )
+            warnings.append(f"took {named} from {entry.get('manager')}.")
+    return warnings

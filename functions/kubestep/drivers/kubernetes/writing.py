@@ -1,0 +1,121 @@
+"""Every request that changes an object. Each carries the uid and version that it was decided on."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from kubestep.drivers.kubernetes.api import APPLY, JSON, MERGE, Api
+from kubestep.drivers.kubernetes.discovery import Discovery
+from kubestep.drivers.kubernetes.drafting import plain_body
+from kubestep.drivers.kubernetes.failures import NotFoundError
+from kubestep.drivers.protocol import Address
+from kubestep.model import fieldsets, managers, rewinding
+from kubestep.model.annotations import is_patch
+from kubestep.model.guards import keeps_its_pods
+from kubestep.model.identity import Identity, Object, annotations_of
+from kubestep.model.ownership import Ownership, uid_of, version_of
+from kubestep.model.plan import Change
+from kubestep.model.record import Entry
+
+# No object is ever at this version, so an apply that names it creates the object or conflicts.
+_CREATE_ONLY = {"resourceVersion": "1"}
+_RETURNED = "kubestep-returned"
+
+
+def as_read(live: Object | None) -> dict[str, str]:
+    return {"uid": uid_of(live), "resourceVersion": version_of(live)} if live else _CREATE_ONLY
+
+
+def with_metadata(body: Object, changes: Mapping[str, Any]) -> Object:
+    return body | {"metadata": body["metadata"] | changes}
+
+
+def marked(body: Object, entry: Entry) -> Object:
+    if is_patch(entry.object):
+        return body
+    marks = {name: text for name, text in entry.ownership.marks("").items() if text}
+    return with_metadata(body, {"annotations": annotations_of(body) | marks})
+
+
+class Writer:
+    def __init__(self, api: Api, discovery: Discovery, release: str) -> None:
+        self._api, self._discovery, self._release = api, discovery, release
+
+    def manager_for(self, entry: Entry) -> str:
+        return managers.patch_manager(self._release) if is_patch(entry.object) else managers.MANAGER
+
+    def carry_out(self, change: Change, entry: Entry) -> Object:
+        manager, address = self.manager_for(entry), Address.of(entry.object)
+        creates = change.effect in ("created", "replaced")
+        seen = {"metadata": {"uid": change.uid, "resourceVersion": change.version}}
+        live = None if creates else seen
+        for write in change.writes:
+            if write["verb"] == "mark":
+                # The claim goes in with the first write, so no crash leaves a changed object unclaimed.
+                metadata = {"annotations": entry.ownership.marks(change.uid), **as_read(live)}
+                live = self.merge(address, {"metadata": metadata | write.get("metadata", {})})
+                continue
+            body = marked(write.get("body") or plain_body(entry.object), entry)
+            send = self.put if write["verb"] == "put" else self.apply
+            live = send(body, live, manager)
+        assert live is not None
+        return live
+
+    def apply(
+        self, body: Object, live: Object | None, manager: str, *, dry_run: bool = False
+    ) -> Object:
+        body = with_metadata(body, as_read(live))
+        query = {"fieldManager": manager, "force": "true", "fieldValidation": "Strict"}
+        return self._api.send("PATCH", self._path(body), body, APPLY, dry_run=dry_run, **query)
+
+    def put(
+        self, body: Object, live: Object | None, manager: str, *, dry_run: bool = False
+    ) -> Object:
+        body = with_metadata(body, as_read(live))
+        path = self._path(body)
+        return self._api.send("PUT", path, body, JSON, dry_run=dry_run, fieldManager=manager)
+
+    def try_create(self, body: Object) -> None:
+        path = self._path(body).rpartition("/")[0]
+        self._api.send("POST", path, body, JSON, dry_run=True, fieldManager=managers.MANAGER)
+
+    def merge(self, address: Address, patch: Object) -> Object:
+        identity = address.identity
+        resource = self._discovery.require(address.api_version, identity)
+        path = resource.path(identity.namespace, identity.name)
+        return self._api.send(
+            "PATCH", path, patch, MERGE, dry_run=False, fieldManager=managers.MANAGER
+        )
+
+    def mark(self, live: Object, ownership: Ownership) -> None:
+        marks = ownership.marks(uid_of(live))
+        self.merge(Address.of(live), {"metadata": {"annotations": marks, **as_read(live)}})
+
+    def give_back(self, live: Object, entry: Entry, patches: Mapping[str, Object]) -> None:
+        assert entry.found is not None
+        manager = self.manager_for(entry)
+        for release, patch in patches.items():
+            held = fieldsets.owned(live, managers.named(manager))
+            if held - fieldsets.lacking(body := plain_body(patch), held):
+                live = self.apply(body, live, managers.patch_manager(release))
+        body = rewinding.rewound(live, entry.found, manager)
+        owners = [each.get("manager") for each in fieldsets.managers_of(body)]
+        # An empty list would mean "leave the managers as they are".
+        body["metadata"]["managedFields"] = body["metadata"]["managedFields"] or [{}]
+        kubectl = [name for name in managers.KUBECTL_MANAGERS if name in owners]
+        self.put(body, live, kubectl[-1] if kubectl else _RETURNED)
+
+    def delete(self, live: Object, successor: Object | None) -> None:
+        # Said outright, since a Job would otherwise orphan its pods.
+        orphans = successor is not None and keeps_its_pods(successor, live)
+        options = {
+            "preconditions": as_read(live),
+            "propagationPolicy": "Orphan" if orphans else "Background",
+        }
+        with suppress(NotFoundError):
+            self._api.send("DELETE", self._path(live), options, JSON, dry_run=False)
+
+    def _path(self, obj: Object) -> str:
+        identity = Identity.of(obj)
+        resource = self._discovery.require(obj["apiVersion"], identity)
+        return resource.path(identity.namespace, identity.name)

@@ -1,0 +1,44 @@
+"""Chooses each object's driver. A driver's libraries are imported only if it is used."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from kubestep.drivers.protocol import Context, Driver
+from kubestep.model.identity import ADDON_GROUP, Identity, Reference
+
+T = TypeVar("T")
+
+
+class Drivers:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._lock = threading.Lock()
+        self._made: dict[bool, Driver] = {}
+
+    def of(self, identity: Identity) -> Driver:
+        return self._driver(identity.group == ADDON_GROUP)
+
+    def named(self, reference: Reference) -> Driver:
+        is_addon = reference.kind.lower() == "addon" and reference.group in (None, ADDON_GROUP)
+        return self._driver(is_addon)
+
+    def split(
+        self, items: Iterable[T], identity: Callable[[T], Identity]
+    ) -> Iterator[tuple[Driver, list[T]]]:
+        groups: dict[bool, list[T]] = {}
+        for item in items:
+            groups.setdefault(identity(item).group == ADDON_GROUP, []).append(item)
+        return ((self._driver(is_addon), group) for is_addon, group in groups.items())
+
+    def refresh(self) -> None:
+        for driver in self._made.values():
+            driver.refresh()
+
+    def _driver(self, is_addon: bool) -> Driver:
+        with self._lock:
+            if is_addon not in self._made:
+                from kubestep.drivers.kubernetes.driver import KubernetesDriver
+
+                self._made[is_addon] = KubernetesDriver(self._context)
+            return self._made[is_addon]

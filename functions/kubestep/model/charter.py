@@ -1,0 +1,73 @@
+"""What Begin settles once for a whole run: the cluster, the two targets and their rules."""
+
+from typing import Literal
+
+from kubestep.model.head import LegName, Revision
+from kubestep.model.record import Settings
+from kubestep.model.request import Action, Release
+from kubestep.model.stored import Document, Stored
+
+_SHORTEST_RESTORE = 150.0
+
+
+class Cluster(Stored):
+    name: str
+    arn: str
+    endpoint: str
+    ca_pem: str
+    version: str
+    created_at: float
+    auto_mode: bool = False
+
+
+class Policy(Stored):
+    """All that tells one leg or action from another."""
+
+    settings: Settings = Settings()
+    carry_on: bool = False
+    """Collect failures rather than stop at the first."""
+    undo_after: int | None = None
+    """Changes made after this revision are being undone."""
+    prune_all: bool = False
+    """Ignore `Prune` and `PruneAllowlist`."""
+    keep_because: str | None = None
+    """Delete nothing that the last revision committed, for this reason."""
+    claims_only: bool = False
+    """Drop claims and leave every object as it is."""
+
+    @property
+    def undoes(self) -> bool:
+        return self.undo_after is not None
+
+
+class Leg(Stored):
+    target: str | None
+    """The key of the record to reach. None stands for no objects at all."""
+    policy: Policy
+
+
+class Charter(Document):
+    action: Action
+    release: Release
+    stack_id: str | None
+    cluster: Cluster
+    role_arn: str | None
+    base: Revision | None
+    """The revision that was current when the run began."""
+    number: int
+    """The number of the revision that the run would commit."""
+    inherited: str | None = None
+    """The key of the intent that an earlier run left unfinished."""
+    legs: dict[LegName, Leg]
+    """There is no back leg where the forward one is itself a restore."""
+    commits: Literal["revision", "removal", "nothing"]
+    began_at: float
+    timeout: float
+    stop_at: float
+
+    def deadline(self, leg: LegName, start: float) -> float:
+        """A leg that carries on has to outlast the waits that it gives up on."""
+        policy = self.legs[leg].policy
+        is_restore = policy.carry_on and not policy.claims_only
+        allowed = max(2 * self.timeout, _SHORTEST_RESTORE) if is_restore else self.timeout
+        return min(start + allowed, self.stop_at)

@@ -1,0 +1,88 @@
+"""What a run's reports add up to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from kubestep.model import wording
+from kubestep.model.annotations import is_patch
+from kubestep.model.charter import Charter
+from kubestep.model.head import LegName
+from kubestep.model.identity import Identity
+from kubestep.model.plan import Report, Result
+from kubestep.model.pointer import Pointer
+from kubestep.model.record import Record
+
+
+@dataclass
+class LegResult:
+    results: list[Result] = field(default_factory=list)
+    failures: list[Result] = field(default_factory=list)
+    outputs: dict[str, str] = field(default_factory=dict)
+    cause: str = ""
+    stopped: bool = False
+
+    @classmethod
+    def of(cls, leg: LegName, pointer: Pointer, reports: Sequence[Report]) -> "LegResult":
+        own = [report for report in reports if report.leg == leg]
+        latest = max((report.plan for report in own), default=0)
+        total = cls(cause=pointer.causes.get(leg, ""), stopped=leg in pointer.stopped)
+        results: dict[Identity, Result] = {}
+        for report in own:
+            total.outputs |= report.outputs
+            for result in report.results:
+                if result.effect != "failed":
+                    results[result.identity] = _merged(results.get(result.identity), result)
+                elif report.plan == latest:
+                    # A new plan tries everything again, so only its failures count.
+                    total.failures.append(result)
+        total.results = list(results.values())
+        return total
+
+    @property
+    def causes(self) -> list[str]:
+        named = dict.fromkeys(map(wording.sentence, self.failures))
+        return [*named, *([wording.full_stop(self.cause)] if self.cause else [])]
+
+    @property
+    def is_complete(self) -> bool:
+        """Every write was made, whether or not all of it became ready."""
+        return not self.stopped and all(failure.unready for failure in self.failures)
+
+    @property
+    def wrote(self) -> bool:
+        return any(result.effect != "unchanged" for result in self.results)
+
+
+def _merged(earlier: Result | None, later: Result) -> Result:
+    if earlier is None:
+        return later
+    merged = earlier if later.effect == "unchanged" else later
+    warnings = list(dict.fromkeys(earlier.warnings + later.warnings))
+    return merged.model_copy(update={"warnings": warnings})
+
+
+def revision_from(intent: Record, forward: LegResult) -> Record:
+    receipts = {result.identity: result for result in forward.results if result.uid}
+    entries = [entry for entry in intent.entries if not entry.leaving]
+    for entry in entries:
+        entry.existed = False
+        if entry.ownership.origin == "created" and not is_patch(entry.object):
+            entry.found = None
+        if not entry.version and (receipt := receipts.get(entry.identity)):
+            entry.uid, entry.version = receipt.uid, receipt.version
+    return Record(settings=intent.settings, entries=entries, secrets=intent.secrets)
+
+
+def aftermath(charter: Charter | None, back: LegResult | None, *, left_unfinished: bool) -> str:
+    """Where a failed run has left things. `back` is None if it never turned around."""
+    base = charter.base if charter else None
+    before = f"revision {base.number}" if base else "the earlier state"
+    if back is None and left_unfinished:
+        return "The release is only partly deployed: the next request or `reconcile` mends it."
+    if back is None:
+        return "Nothing was changed." if not charter or "back" in charter.legs else ""
+    if left_unfinished:
+        return f"Restoring {before} failed in part; `reconcile` tries again. Not restored:"
+    if back.failures:
+        return f"Restored {before}, but it is not ready:"
+    return f"Restored {before}."

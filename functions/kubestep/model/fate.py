@@ -1,0 +1,53 @@
+"""What becomes of an object when a release lets go of it."""
+
+from typing import Literal, NamedTuple
+
+from kubestep.model import guards
+from kubestep.model.charter import Policy
+from kubestep.model.identity import Object
+from kubestep.model.ownership import Ownership
+from kubestep.model.plan import Effect
+from kubestep.model.record import Entry
+
+
+class Fate(NamedTuple):
+    kind: Literal["delete", "release", "keep", "give back"]
+    reason: str = ""
+
+    @property
+    def effect(self) -> Effect:
+        if self.kind == "delete":
+            return "deleted"
+        return "released" if self.kind == "release" else "kept"
+
+
+GIVE_BACK = Fate("give back", "it was there before, and has its earlier values back")
+
+
+def fate_of(
+    entry: Entry,
+    live: Object,
+    standing: Ownership,
+    policy: Policy,
+    *,
+    release: str,
+    committed: bool,
+    owns_borrowed: bool,
+) -> Fate:
+    """A verdict of "delete" still has to pass the driver, which knows what the object holds."""
+    if others := standing.others(release):
+        return Fate("release", f"{', '.join(others)} still claims it")
+    is_borrowed = standing.origin == "borrowed" and not owns_borrowed
+    if not committed and not policy.claims_only and (entry.existed or is_borrowed):
+        return GIVE_BACK if entry.found else Fate("keep", "it was there before")
+    reason = guards.marked_to_keep(entry.object, live)
+    if committed or policy.claims_only:
+        reason = (
+            reason
+            or guards.pruning_is_off(policy)
+            or guards.outside_the_allowlist(entry.identity, policy)
+        )
+    if is_borrowed and not reason:
+        return GIVE_BACK if entry.found else Fate("keep", "it was there before")
+    reason = reason or guards.part_of_the_cluster(entry.identity)
+    return Fate("keep", reason) if reason else Fate("delete")

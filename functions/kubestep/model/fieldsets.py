@@ -1,0 +1,152 @@
+"""Who owns which fields, read from `metadata.managedFields`.
+
+The server's own bookkeeping says how every list is keyed, so fields can be copied between two
+versions of an object of any kind without knowing its schema.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
+from functools import lru_cache
+from typing import Any
+
+from kubestep.model.identity import Object
+
+# Steps as the server spells them: `f:name` a field, `k:{…}` a keyed item, `v:…` a set member.
+Path = tuple[str, ...]
+Manager = dict[str, Any]
+
+ABSENT: Any = object()
+
+
+def managers_of(obj: Object) -> list[Manager]:
+    return obj["metadata"].get("managedFields") or []
+
+
+def owned(obj: Object, by: Callable[[Manager], bool]) -> set[Path]:
+    return {path for entry in managers_of(obj) if by(entry) for path in paths_of(entry)}
+
+
+def paths_of(entry: Manager) -> Iterator[Path]:
+    stack: list[tuple[Path, dict[str, Any]]] = [((), entry.get("fieldsV1") or {})]
+    while stack:
+        path, tree = stack.pop()
+        children = [(step, subtree) for step, subtree in tree.items() if step != "."]
+        if path and not children:
+            yield path
+        stack += [((*path, step), subtree) for step, subtree in children]
+
+
+def union(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    """Two `fieldsV1` trees as one."""
+    return {step: union(first.get(step, {}), second.get(step, {})) for step in (*first, *second)}
+
+
+def value_at(node: Any, path: Path) -> Any:
+    for step in path:
+        node = _child(node, step)
+        if node is ABSENT:
+            break
+    return node
+
+
+def lacking(obj: Object, paths: Iterable[Path]) -> set[Path]:
+    return {path for path in paths if value_at(obj, path) is ABSENT}
+
+
+def graft(target: Object, source: Object, paths: Iterable[Path]) -> Object:
+    """A copy of `target` that also has those of the source's `paths` that it lacked."""
+    result = deepcopy(target)
+    for path in sorted(paths):
+        if value_at(result, path) is ABSENT:
+            _copy(result, source, path)
+    return result
+
+
+def revert(live: Object, earlier: Object, paths: set[Path], foreign: set[Path]) -> Object:
+    """A copy of `live` with `paths` as `earlier` had them, leaving `foreign` paths alone."""
+    result = deepcopy(live)
+    occupied = {path[:length] for path in foreign for length in range(1, len(path) + 1)}
+    for path in sorted(paths - occupied):
+        if value_at(earlier, path) is not ABSENT:
+            _copy(result, earlier, path)
+        elif not _is_key_of_kept_item(path, occupied):
+            _remove(result, _widest_addition(path, earlier, occupied))
+    return result
+
+
+def spell(path: Path) -> str:
+    """`spec.containers[name=web].image`. A set's member is left out, since it is a value."""
+    parts = []
+    for step in path:
+        if step.startswith("k:"):
+            parts.append("[" + ",".join(f"{k}={v}" for k, v in _parsed(step).items()) + "]")
+        elif step.startswith("f:"):
+            parts.append("." + step[2:])
+    return "".join(parts).removeprefix(".")
+
+
+def _widest_addition(path: Path, earlier: Object, occupied: set[Path]) -> Path:
+    """What came with a field goes with it: a probe's defaults are invalid without the probe."""
+    shortest = 3 if path[0] == "f:metadata" else 2
+    for length in range(shortest, len(path)):
+        if path[:length] not in occupied and value_at(earlier, path[:length]) is ABSENT:
+            return path[:length]
+    return path
+
+
+def _is_key_of_kept_item(path: Path, occupied: set[Path]) -> bool:
+    item = path[:-1]
+    return item in occupied and item[-1].startswith("k:") and path[-1][2:] in _parsed(item[-1])
+
+
+def _copy(node: Any, source: Any, path: Path) -> None:
+    if value_at(source, path) is ABSENT:
+        return
+    for step in path[:-1]:
+        source = _child(source, step)
+        if not isinstance(_child(node, step), type(source)):
+            _put(node, step, dict(_parsed(step)) if step.startswith("k:") else type(source)())
+        node = _child(node, step)
+    _put(node, path[-1], deepcopy(_child(source, path[-1])))
+
+
+def _put(node: Any, step: str, value: Any) -> None:
+    if isinstance(node, dict):
+        node[step[2:]] = value
+    elif (index := _index(node, step)) is None:
+        node.append(value)
+    else:
+        node[index] = value
+
+
+def _remove(obj: Object, path: Path) -> None:
+    parent = value_at(obj, path[:-1])
+    if isinstance(parent, dict):
+        parent.pop(path[-1][2:], None)
+    elif isinstance(parent, list) and (index := _index(parent, path[-1])) is not None:
+        del parent[index]
+
+
+def _child(node: Any, step: str) -> Any:
+    if step.startswith("f:"):
+        return node.get(step[2:], ABSENT) if isinstance(node, dict) else ABSENT
+    index = _index(node, step) if isinstance(node, list) else None
+    return ABSENT if index is None else node[index]
+
+
+def _index(items: list[Any], step: str) -> int | None:
+    wanted = _parsed(step)
+    for index, item in enumerate(items):
+        if step.startswith("k:") and isinstance(item, dict):
+            # A port's protocol is part of its key, and manifests usually leave it to the default.
+            if all(item.get(name, "TCP") == value for name, value in wanted.items()):
+                return index
+        elif step.startswith("v:") and item == wanted:
+            return index
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _parsed(step: str) -> Any:
+    return json.loads(step[2:])

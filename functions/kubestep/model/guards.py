@@ -1,0 +1,133 @@
+"""Reasons not to delete. Each guard gives its reason, or None where it has no objection."""
+
+from collections.abc import Iterable
+
+from kubestep.model.annotations import delete_mode, replace_mode
+from kubestep.model.charter import Policy
+from kubestep.model.identity import Identity, Object
+from kubestep.model.ownership import is_terminating, uid_of
+
+NAMESPACE = ("", "Namespace")
+CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+VOLUMES = {("", "PersistentVolumeClaim"), ("", "PersistentVolume")}
+AWS_AUTH = Identity("", "ConfigMap", "kube-system", "aws-auth")
+
+_SYSTEM_NAMESPACES = {"default", "kube-system", "kube-public", "kube-node-lease"}
+_NAMESPACE_DEFAULTS = {("", "ServiceAccount", "default"), ("", "ConfigMap", "kube-root-ca.crt")}
+DISPOSABLE_KINDS = {
+    ("", "Event"),
+    ("events.k8s.io", "Event"),
+    ("", "Endpoints"),
+    ("coordination.k8s.io", "Lease"),
+}
+# Not every *.k8s.io group is built in: Gateway API and volume snapshots come as CRDs.
+_BUILT_IN_GROUPS = {"", "apps", "autoscaling", "batch", "policy"} | {
+    f"{name}.k8s.io"
+    for name in (
+        *("admissionregistration", "apiextensions", "apiregistration", "certificates"),
+        *("coordination", "discovery", "events", "flowcontrol.apiserver", "networking"),
+        *("node", "rbac.authorization", "resource", "scheduling", "storage"),
+    )
+}
+
+
+def is_custom(identity: Identity) -> bool:
+    return identity.group not in _BUILT_IN_GROUPS
+
+
+def marked_to_keep(declared: Object, live: Object) -> str | None:
+    if "keep" in (delete_mode(declared), delete_mode(live)):
+        return "it is marked to be kept"
+    return None
+
+
+def part_of_the_cluster(identity: Identity) -> str | None:
+    is_system = identity.group_kind == NAMESPACE and identity.name in _SYSTEM_NAMESPACES
+    return "the cluster needs it" if is_system or identity == AWS_AUTH else None
+
+
+def pruning_is_off(policy: Policy) -> str | None:
+    if policy.keep_because:
+        return policy.keep_because
+    return None if policy.settings.prune or policy.prune_all else "Prune is false"
+
+
+def outside_the_allowlist(identity: Identity, policy: Policy) -> str | None:
+    allowed = policy.settings.prune_allowlist
+    if policy.prune_all or allowed is None:
+        return None
+    if (identity.group, identity.kind.lower()) in {(g, kind.lower()) for g, kind in allowed}:
+        return None
+    return "its kind is not in PruneAllowlist"
+
+
+def bound_volume(live: Object) -> str | None:
+    if Identity.of(live).group_kind not in VOLUMES:
+        return None
+    # A claim names its volume a moment before its phase says so.
+    bound = live.get("status", {}).get("phase") == "Bound" or live["spec"].get("volumeName")
+    return "it is bound, and may hold data" if bound else None
+
+
+def holds_other_objects(contents: list[Identity], unreadable: list[str]) -> str | None:
+    if contents:
+        more = f" and {len(contents) - 3} more" if len(contents) > 3 else ""
+        return f"it still holds {', '.join(map(str, sorted(contents)[:3]))}{more}"
+    if unreadable:
+        return f"its contents cannot be read ({', '.join(sorted(unreadable)[:3])})"
+    return None
+
+
+def contents_among(
+    objects: Iterable[Object], leaving: set[Identity], living_elsewhere: set[str]
+) -> list[Identity]:
+    """The objects that would be lost with their Namespace or CRD, and would otherwise stay.
+
+    `living_elsewhere` has the uids of owners that exist outside `objects` and are staying.
+    """
+    dependents: dict[str, list[Object]] = {}
+    staying = []
+    for obj in objects:
+        if _is_expendable(obj, leaving):
+            continue
+        owners = {owner["uid"] for owner in obj["metadata"].get("ownerReferences") or []}
+        if not owners or owners & living_elsewhere:
+            staying.append(obj)
+        for owner in owners:
+            dependents.setdefault(owner, []).append(obj)
+    contents = {uid_of(obj): obj for obj in staying}
+    while staying:
+        for obj in dependents.pop(uid_of(staying.pop()), []):
+            contents[uid_of(obj)] = obj
+            staying.append(obj)
+    return [Identity.of(obj) for obj in contents.values()]
+
+
+def _is_expendable(obj: Object, leaving: set[Identity]) -> bool:
+    identity = Identity.of(obj)
+    is_default = (*identity.group_kind, identity.name) in _NAMESPACE_DEFAULTS
+    is_disposable = identity.group_kind in DISPOSABLE_KINDS
+    return is_default or is_disposable or is_terminating(obj) or identity in leaving
+
+
+def bears_data(declared: Object, live: Object) -> str | None:
+    """Why replacing this object takes `kubestep.io/replace: force`."""
+    identity = Identity.of(declared)
+    if replace_mode(declared) == "force":
+        return None
+    if identity.group_kind in {*VOLUMES, NAMESPACE, CRD} or is_custom(identity):
+        return "Deleting it may destroy data"
+    if marked_to_keep(declared, live):
+        return "It is marked to be kept"
+    if identity.group_kind == ("apps", "StatefulSet") and not keeps_its_pods(declared, live):
+        retention = live["spec"].get("persistentVolumeClaimRetentionPolicy", {})
+        if retention.get("whenDeleted") == "Delete":
+            return "Deleting it would delete its volumes"
+    return None
+
+
+def keeps_its_pods(declared: Object, live: Object) -> bool:
+    """A new StatefulSet with the same selector adopts the running pods of the old one."""
+    if Identity.of(declared).group_kind != ("apps", "StatefulSet"):
+        return False
+    return bool(declared.get("spec", {}).get("selector") == live["spec"].get("selector"))

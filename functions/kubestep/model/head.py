@@ -1,0 +1,149 @@
+"""The one small document of a release that changes: its revision, lock and unfinished work.
+
+Every change is a compare-and-swap, and a lost reply makes one look as if it had lost the race. So
+each change here gives the same result when it is made twice.
+"""
+
+from typing import Literal
+
+from kubestep.model.errors import SupersededError
+from kubestep.model.record import Settings
+from kubestep.model.request import Action, Request
+from kubestep.model.stored import Document, Stored
+
+LegName = Literal["forward", "back"]
+
+# A step looks at the lock again before it writes, unless it did so this recently.
+LEASE_SECONDS = 2
+REQUEST_SECONDS = 25
+# So this long after a run lost its lock, none of its writes can still land.
+DRAIN_SECONDS = LEASE_SECONDS + REQUEST_SECONDS + 3
+
+
+class Revision(Stored):
+    number: int
+    key: str
+    run: str
+    action: Action
+    stack_id: str | None
+    committed_at: float
+    objects: int
+    digest: str
+    settings: Settings
+    outputs: dict[str, str] = {}
+
+    def has_content_of(self, other: "Revision") -> bool:
+        names = ("digest", "settings", "outputs", "stack_id")
+        return all(getattr(self, name) == getattr(other, name) for name in names)
+
+
+class Lock(Stored):
+    run: str
+    execution: str
+    action: Action
+    stack_id: str | None
+    since: float
+    leg: LegName = "forward"
+
+
+class Unfinished(Stored):
+    """The newest intent that nothing has committed or undone. It includes all earlier ones."""
+
+    run: str
+    key: str
+    stack_id: str | None
+    settings: Settings
+
+
+class Ended(Stored):
+    run: str
+    execution: str
+    action: Action
+    by_cloudformation: bool
+    started_at: float
+    ended_at: float
+    succeeded: bool
+    revision: int | None
+    reason: str
+
+
+class Sent(Stored):
+    """Properties that CloudFormation sent, and the revision that they became."""
+
+    digest: str
+    revision: int
+
+
+class Head(Document):
+    cluster: str
+    release: str
+    cluster_created_at: float | None = None
+    current: int | None = None
+    revisions: list[Revision] = []
+    runs: list[Ended] = []
+    lock: Lock | None = None
+    draining: dict[str, float] = {}
+    """Runs that lost the lock in mid-step, and when their last write must have landed."""
+    unfinished: Unfinished | None = None
+    sent: Sent | None = None
+    sent_before: Sent | None = None
+    attempted: str | None = None
+    """The digest of properties that CloudFormation sent and that were never committed."""
+    newest_request: tuple[str, float, float] | None = None
+    """The StackId and times of CloudFormation's newest request."""
+
+    def revision(self, number: int | None) -> Revision | None:
+        return next((revision for revision in self.revisions if revision.number == number), None)
+
+    @property
+    def committed(self) -> Revision | None:
+        return self.revision(self.current)
+
+    @property
+    def next_number(self) -> int:
+        return self.revisions[-1].number + 1 if self.revisions else 1
+
+    def ended(self, run: str) -> Ended | None:
+        return next((ended for ended in self.runs if ended.run == run), None)
+
+    def is_locked_by(self, run: str) -> bool:
+        return self.lock is not None and self.lock.run == run
+
+    def check_lock(self, run: str, leg: LegName | None = None) -> None:
+        if self.lock is None or self.lock.run != run or leg not in (None, self.lock.leg):
+            raise SupersededError("A newer request for this release took over from this one.")
+
+    def note_request(self, request: Request) -> bool:
+        """Remember a CloudFormation request. False if a later one has overtaken it."""
+        if (caller := request.caller) is None:
+            return True
+        order = (caller.stack_id, request.issued_at, request.received_at)
+        newest = self.newest_request
+        if newest and newest[0] == caller.stack_id and newest > order:
+            return False
+        self.newest_request = order
+        if self.sent is None or self.sent.digest != caller.properties_digest:
+            self.attempted = caller.properties_digest
+        return True
+
+    def take_lock(self, lock: Lock) -> None:
+        if not self.is_locked_by(lock.run):
+            if lock.run in self.draining or self.ended(lock.run):
+                raise SupersededError("A newer request for this release took over from this one.")
+            self.break_lock(lock.since)
+            self.lock = lock
+
+    def break_lock(self, now: float) -> None:
+        """Take the lock from a run that may be in the middle of a write."""
+        self.draining = {run: until for run, until in self.draining.items() if until > now}
+        # A run records its intent before it writes, so one without an intent has nothing in flight.
+        if self.lock and self.unfinished and self.unfinished.run == self.lock.run:
+            self.draining[self.lock.run] = now + DRAIN_SECONDS
+        self.lock = None
+
+    def still_writing(self, now: float) -> list[str]:
+        return [run for run, until in self.draining.items() if until > now]
+
+    def trim(self, kept: int) -> None:
+        self.runs = self.runs[-kept:]
+        self.revisions = self.revisions[-kept:]

@@ -1,0 +1,67 @@
+"""The field managers that kubestep writes under, and those whose fields it may take over."""
+
+from collections.abc import Callable
+
+from kubestep.model import fieldsets
+from kubestep.model.annotations import BOOKKEEPING, PREFIX
+from kubestep.model.fieldsets import Manager, Path, managers_of
+from kubestep.model.identity import Object
+from kubestep.model.stored import digest_of
+
+# One for all releases. With one each, a rename would merge the old and the new version, and
+# letting go would empty the object.
+MANAGER = "kubestep"
+KUBECTL_MANAGERS = ("kubectl-create", "kubectl-client-side-apply")
+MARK_PATHS: set[Path] = {("f:metadata", "f:annotations", f"f:{mark}") for mark in BOOKKEEPING}
+
+_PATCH_PREFIX = "kubestep-patch:"
+_LONGEST_NAME = 128
+_CUT = "~"
+
+
+def patch_manager(release: str) -> str:
+    name = _PATCH_PREFIX + release
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[: _LONGEST_NAME - 17]}{_CUT}{digest_of(release)[:16]}"
+
+
+def patchers_of(live: Object, starting_with: Callable[[str], list[str]]) -> list[str]:
+    """The releases that patch the object. `starting_with` completes names that were cut short."""
+    releases = []
+    for entry in managers_of(live):
+        if (name := entry.get("manager", "")).startswith(_PATCH_PREFIX):
+            start, cut, _ = name.removeprefix(_PATCH_PREFIX).partition(_CUT)
+            candidates = starting_with(start) if cut else [start]
+            releases += [release for release in candidates if patch_manager(release) == name]
+    return releases
+
+
+def named(*names: str) -> Callable[[Manager], bool]:
+    return lambda entry: entry.get("manager") in names and not entry.get("subresource")
+
+
+def other_than(*names: str) -> Callable[[Manager], bool]:
+    return lambda entry: not named(*names)(entry) and entry.get("subresource") != "status"
+
+
+def folded(live: Object, names: tuple[str, ...]) -> list[Manager]:
+    """The managers, with those of these names made one apply of ours.
+
+    An apply removes a field that it no longer sets only if no other entry owns it.
+    """
+    merging = [entry for entry in managers_of(live) if named(*names)(entry)]
+    tree: Object = {}
+    for entry in merging:
+        tree = fieldsets.union(tree, entry.get("fieldsV1") or {})
+    ours = merging[0] | {"manager": MANAGER, "operation": "Apply", "fieldsV1": tree}
+    return [ours, *(entry for entry in managers_of(live) if not named(*names)(entry))]
+
+
+def without_instructions(declared: Object) -> Object:
+    """A patch sets just its fields, so what it says to kubestep is not written."""
+    metadata = dict(declared["metadata"])
+    annotations = metadata.pop("annotations", None) or {}
+    if own := {name: text for name, text in annotations.items() if not name.startswith(PREFIX)}:
+        metadata["annotations"] = own
+    return declared | {"metadata": metadata}

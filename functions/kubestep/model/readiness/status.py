@@ -1,0 +1,74 @@
+"""Conventions that the status of every kind shares: conditions, generations and times."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from kubestep.model.identity import Object
+from kubestep.model.lookup import at, mapping_at, mappings_at, text_at
+
+NEVER = datetime.min.replace(tzinfo=UTC)
+UNOBSERVED = "its controller has not seen the latest change yet"
+
+
+def condition(obj: Object, name: str) -> Object:
+    """The condition of this type, or an empty mapping."""
+    for each in mappings_at(obj, "status", "conditions"):
+        if text_at(each, "type").lower() == name.lower():
+            return each
+    return {}
+
+
+def holds(obj: Object, name: str, status: str = "True") -> bool:
+    return str(condition(obj, name).get("status")).lower() == status.lower()
+
+
+def cause(report: Object) -> str:
+    """The reason and message of a condition, an Event or a container's waiting state."""
+    parts = text_at(report, "reason"), text_at(report, "message")
+    return ": ".join(" ".join(part.split()) for part in parts if part)
+
+
+def described(report: Object) -> str:
+    """A condition in words."""
+    summary = f"{report.get('type')} is {report.get('status')}"
+    return f"{summary} ({cause(report)})" if cause(report) else summary
+
+
+def is_behind(obj: Object, report: Any) -> bool:
+    """Whether a status or a condition says that it describes an earlier generation."""
+    observed, generation = at(report, "observedGeneration"), at(obj, "metadata", "generation")
+    return isinstance(observed, int) and isinstance(generation, int) and observed < generation
+
+
+def is_terminating(obj: Object) -> bool:
+    return bool(at(obj, "metadata", "deletionTimestamp"))
+
+
+def time_at(value: Any, *path: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text_at(value, *path))
+    except ValueError:
+        return NEVER
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def created(obj: Object) -> datetime:
+    return time_at(obj, "metadata", "creationTimestamp")
+
+
+def last_written(obj: Object) -> datetime:
+    """When anything but the status and the metadata was last written, as far as is recorded."""
+    return max([created(obj), *(time for fields, time in _writes(obj) if fields - {"f:status"})])
+
+
+def status_written(obj: Object) -> datetime:
+    return max((time for fields, time in _writes(obj) if "f:status" in fields), default=NEVER)
+
+
+def _writes(obj: Object) -> list[tuple[set[str], datetime]]:
+    return [
+        (set(mapping_at(entry, "fieldsV1")) - {"f:metadata"}, time_at(entry, "time"))
+        if "fieldsV1" in entry
+        else ({f"f:{entry.get('subresource') or 'spec'}"}, time_at(entry, "time"))
+        for entry in mappings_at(obj, "metadata", "managedFields")
+    ]

@@ -1,0 +1,89 @@
+"""What a release holds: the shape of a revision, of a run's target and of its recorded intent."""
+
+from typing import Any, Self
+
+from kubestep.model.fieldsets import Path
+from kubestep.model.identity import Identity, Object
+from kubestep.model.ownership import Ownership
+from kubestep.model.stored import Document, Stored, digest_of
+
+
+class OutputSource(Stored):
+    object: str
+    json_path: str
+
+
+class Settings(Stored):
+    """The properties that outlive their request, since later runs act on them."""
+
+    role_arn: str | None = None
+    namespace: str = "default"
+    replace: bool = False
+    prune: bool = True
+    prune_allowlist: list[tuple[str, str]] | None = None
+    overwrite: bool = False
+    take_ownership: bool = False
+    skip_validation: bool = False
+    wait: bool = True
+    timeout_seconds: int = 1200
+    outputs: dict[str, OutputSource] = {}
+
+
+class Found(Stored):
+    """An object as it would be had kubestep never written to it."""
+
+    object: Object
+    displaced: list[Path] = []
+    """Fields of others that a write removed, rather than took over."""
+
+
+class Entry(Stored):
+    """One object of a release."""
+
+    object: Object
+    """As declared, with secrets resolved."""
+    digest: str = ""
+    pinned: dict[str, Any] = {}
+    """What its driver resolved once and keeps to, such as an add-on's `latest`."""
+    ownership: Ownership = Ownership()
+    uid: str = ""
+    version: str = ""
+    """The resourceVersion at which the live object is known to match. Empty if none is."""
+    found: Found | None = None
+    existed: bool = False
+    """It was there before a run that has not committed claimed it, so that run cannot delete it."""
+    replaced_in: int = 0
+    """The last revision that deleted and recreated it."""
+    leaving: bool = False
+    """In an intent: the run is letting it go."""
+
+    @classmethod
+    def declaring(cls, obj: Object) -> Self:
+        return cls(object=obj, digest=digest_of(obj))
+
+    @property
+    def identity(self) -> Identity:
+        return Identity.of(self.object)
+
+
+class Record(Document):
+    settings: Settings = Settings()
+    entries: list[Entry] = []
+    secrets: list[str] = []
+    """The values that references resolved to, so that later runs can hide them too."""
+
+    def by_identity(self) -> dict[Identity, Entry]:
+        return {entry.identity: entry for entry in self.entries}
+
+    def digest(self) -> str:
+        return digest_of(
+            sorted(e.digest + (digest_of(e.pinned) if e.pinned else "") for e in self.entries)
+        )
+
+
+class Target(Record):
+    """A record to reach: a revision, or a manifest that has yet to meet the cluster."""
+
+    locations: list[str] = []
+    """Where each entry of a manifest stands in its source."""
+    warnings: list[str] = []

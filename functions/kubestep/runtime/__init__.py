@@ -1,0 +1,1 @@
+"""What the steps share: a run and its lock, deciding, waiting, and closing."""

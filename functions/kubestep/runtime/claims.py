@@ -1,0 +1,142 @@
+"""Works out, for one object, who claims it and what would have to be given back."""
+
+from kubestep.model import managers, ownership
+from kubestep.model.annotations import MODE, is_patch
+from kubestep.model.errors import KubestepError, MissingError, TransientError
+from kubestep.model.identity import Identity, Object
+from kubestep.model.ownership import Ownership, is_terminating, uid_of, version_of
+from kubestep.model.readiness import assess
+from kubestep.model.record import Entry, Found
+from kubestep.runtime.ledger import Ledger
+from kubestep.runtime.run import Run
+
+
+class Claims:
+    def __init__(self, run: Run) -> None:
+        self._run, self._release = run, run.release
+        self.ledger = Ledger(run)
+        self.committed = run.base.by_identity()
+        self.known = self.committed | run.unfinished.by_identity()
+        """Every object that the release may have written, as it last meant to."""
+
+    def standing(self, live: Object, declared: Object) -> Ownership:
+        """The object's marks, without the claims that are void."""
+        identity = Identity.of(declared)
+        if is_patch(declared):
+            marks = Ownership(claims=self._patchers(identity, live))
+        else:
+            marks = Ownership.of(live)
+        claims = [claim for claim in marks.claims if self._lists(claim, identity)]
+        if claims:
+            return Ownership(claims=claims, origin=marks.origin)
+        return marks.model_copy(update={"claims": []}) if marks.kept_by else Ownership()
+
+    def owns_borrowed(self, identity: Identity) -> bool:
+        base = self._run.charter.base
+        was_told = base is not None and base.settings.take_ownership and identity in self.committed
+        return was_told and self._run.policy.settings.take_ownership
+
+    def was_being_replaced(self, identity: Identity) -> bool:
+        known = self.known.get(identity)
+        return known is not None and known.replaced_in >= self._run.charter.number
+
+    def placeholder_for(self, declared: Entry) -> Entry:
+        """An entry for an object that could not be looked at: all that was known of it stands."""
+        if (known := self.known.get(declared.identity)) is None:
+            return declared
+        declaration = {
+            "object": declared.object,
+            "digest": declared.digest,
+            "pinned": declared.pinned,
+        }
+        return known.model_copy(update=declaration | {"leaving": False, "version": ""})
+
+    def entry_for(self, declared: Entry, live: Object | None) -> Entry:
+        """The declaration, with the claims that writing it leaves. Raises if it may not be written."""
+        identity, known = declared.identity, self.known.get(declared.identity)
+        if known and is_patch(known.object) != is_patch(declared.object):
+            raise KubestepError(
+                f"cannot gain or lose `{MODE}: patch` in one update. Remove it from the manifest "
+                "first, with `Prune: false` if it must stay, and add it again afterwards."
+            )
+        entry = Entry(object=declared.object, digest=declared.digest, pinned=declared.pinned)
+        entry.replaced_in = known.replaced_in if known else 0
+        if live is None:
+            return self._absent(entry, known)
+        if is_terminating(live):
+            raise TransientError(assess(live).reason or "is being deleted")
+        standing = self.standing(live, declared.object)
+        entry.ownership, entry.uid = self._joined(entry, live, standing), uid_of(live)
+        is_ours = self._release in standing.claims
+        if identity not in self.committed:
+            entry.existed = known.existed if known and is_ours else True
+        if entry.ownership.origin == "borrowed":
+            entry.found = self._found(entry, live, standing)
+        elif entry.existed:
+            # It was kept earlier. Until this run commits, it is owed back as it is now.
+            entry.found = known.found if known and is_ours else None
+            if not standing.claims:
+                entry.found = self._found(entry, live, standing)
+        return entry
+
+    def _absent(self, entry: Entry, known: Entry | None) -> Entry:
+        identity = entry.identity
+        if is_patch(entry.object):
+            message = f"does not exist, and `{MODE}: patch` never creates an object."
+            raise MissingError(message, identity.kind, identity.name)
+        others = (
+            self.ledger.staying(known.ownership.others(self._release), identity) if known else {}
+        )
+        entry.ownership = Ownership(claims=[*others, self._release], origin="created")
+        is_undone = (
+            self._run.policy.undoes and self._run.head.unfinished and identity in self.committed
+        )
+        if known and (self.was_being_replaced(identity) or is_undone):
+            entry.ownership.origin = known.ownership.origin
+            entry.found, entry.existed = known.found, known.existed
+        return entry
+
+    def _joined(self, entry: Entry, live: Object, standing: Ownership) -> Ownership:
+        if is_patch(entry.object):
+            return standing.written_by(self._release)
+        policy, committed = self._run.policy, self.committed.get(entry.identity)
+        if committed and committed.uid == uid_of(live) and standing == Ownership():
+            # The very object that was committed, with its annotations wiped or given back.
+            return Ownership(claims=[self._release], origin=committed.ownership.origin)
+        may_return = committed is not None and (
+            committed.uid == uid_of(live) or (policy.undoes and standing != Ownership())
+        )
+        overwrite = policy.settings.overwrite or policy.settings.take_ownership or may_return
+        return ownership.join(standing, self._release, overwrite=overwrite)
+
+    def _found(self, entry: Entry, live: Object, standing: Ownership) -> Found:
+        identity, known = entry.identity, self.known.get(entry.identity)
+        own = known.found if known and self._release in standing.claims else None
+        if own and known and known.version == version_of(live):
+            return own
+        driver = self._run.drivers.of(identity)
+        whole = driver.complete(live)
+        listings = (
+            self.ledger.listing(claim, identity)
+            for claim in standing.claims
+            if claim != self._release
+        )
+        theirs = [each.entry.found if each else None for each in listings]
+        if not is_patch(entry.object):
+            return driver.rewind(whole, own or next(filter(None, theirs), None), None)
+        # Underneath every release's patch are the values that the last one out puts back.
+        for release, found in zip(standing.others(self._release), theirs, strict=True):
+            whole = driver.rewind(whole, found, release).object
+        return driver.rewind(whole, own, self._release)
+
+    def _patchers(self, identity: Identity, live: Object) -> list[str]:
+        """A patch whose fields have all been taken leaves no trace on the object."""
+        known = self.known.get(identity)
+        remembered = known.ownership.claims if known and known.uid == uid_of(live) else []
+        seen = managers.patchers_of(live, self.ledger.starting_with)
+        return list(dict.fromkeys([*remembered, *seen]))
+
+    def _lists(self, claim: str, identity: Identity) -> bool:
+        if claim == self._release:
+            return identity in self.known
+        return self.ledger.listing(claim, identity) is not None

@@ -1,0 +1,173 @@
+"""Turns a run that reached Finish into a revision, or into a failure, and an outcome."""
+
+import time
+from functools import cached_property
+
+from kubestep.model import conclusion, wording
+from kubestep.model.charter import Charter
+from kubestep.model.conclusion import LegResult
+from kubestep.model.head import Head, Revision, Sent
+from kubestep.model.plan import Outcome, Report
+from kubestep.model.pointer import Pointer
+from kubestep.model.record import Record
+from kubestep.runtime.closing import Closing
+from kubestep.store import RunKeys, revision_key
+
+_SUPERSEDED = "A newer request for this release took over from this one."
+_FORGET_HINT = "To drop the release and leave its objects, run the `forget` action."
+
+
+class Ending:
+    def __init__(self, closing: Closing, pointer: Pointer) -> None:
+        self.closing, self._pointer = closing, pointer
+        self._store, self._request = closing.store, closing.request
+        self._keys = RunKeys(pointer.run)
+        self._before: Head | None = None
+
+    def end(self) -> Outcome:
+        closing, charter = self.closing, self._charter
+        head: Head | None = None
+        if closing.is_recorded:
+            revision = self._revision
+            head, outcome = self._store.change_head(
+                self._request.release, lambda head: self._close(head, revision)
+            )
+        else:
+            outcome = self._outcome(succeeded=not self._forward.causes, left_unfinished=False)
+        is_left = bool(
+            head and head.unfinished and head.unfinished.run == closing.run and not head.lock
+        )
+        outcome = closing.publish(outcome, restore_failed=is_left or bool(outcome.unrestored))
+        closing.sweep(self._before, head, charter.inherited if charter else None)
+        return outcome
+
+    def unrecorded(self, error: Exception) -> Outcome:
+        causes = [*self._pointer.causes.values(), f"The run could not be recorded. {error}"]
+        aftermath = "Once the store works again, the next request or `reconcile` mends the release."
+        outcome = self.closing.outcome(succeeded=False, causes=causes, aftermath=aftermath)
+        return self.closing.publish(
+            outcome, restore_failed=self._pointer.plan > 0 or self._pointer.reports > 0
+        )
+
+    @cached_property
+    def _charter(self) -> Charter | None:
+        """None if Begin failed, or found nothing to do."""
+        return self._store.find(self._keys.charter, Charter) if self._pointer.deadline else None
+
+    @cached_property
+    def _reports(self) -> list[Report]:
+        found = (
+            self._store.find(self._keys.report(n), Report) for n in range(self._pointer.reports)
+        )
+        return list(filter(None, found))
+
+    @cached_property
+    def _forward(self) -> LegResult:
+        return LegResult.of("forward", self._pointer, self._reports)
+
+    @cached_property
+    def _back(self) -> LegResult | None:
+        is_turned = self._pointer.leg == "back"
+        return LegResult.of("back", self._pointer, self._reports) if is_turned else None
+
+    @cached_property
+    def _revision(self) -> Revision | None:
+        """Written before the swap, which then makes it current. None if the base will do."""
+        charter, forward = self._charter, self._forward
+        if charter is None or charter.commits != "revision" or forward.stopped or forward.failures:
+            return None
+        intent = self._store.read(self._keys.intent(self._pointer.plan), Record)
+        record = conclusion.revision_from(intent, forward)
+        revision = Revision(
+            number=charter.number,
+            key=revision_key(charter.release, charter.number, self._pointer.run),
+            run=self._pointer.run,
+            action=charter.action,
+            stack_id=charter.stack_id,
+            committed_at=time.time(),
+            objects=len(record.entries),
+            digest=record.digest(),
+            settings=record.settings,
+            outputs=forward.outputs,
+        )
+        if charter.base and not forward.wrote and revision.has_content_of(charter.base):
+            return None
+        self._store.write(revision.key, record)
+        return revision
+
+    def _close(self, head: Head, revision: Revision | None) -> Outcome:
+        run, charter = self._pointer.run, self._charter
+        holds_lock = head.is_locked_by(run)
+        succeeded = self._has_succeeded() and (
+            holds_lock or charter is None or head.ended(run) is not None
+        )
+        if head.ended(run):
+            is_left = bool(head.unfinished and head.unfinished.run == run)
+            return self.closing.as_recorded(
+                head, self._outcome(succeeded=succeeded, left_unfinished=is_left)
+            )
+        self._before = head.model_copy(deep=True)
+        head.draining.pop(run, None)
+        last_leg = self._back or self._forward
+        if charter and holds_lock and (succeeded or (last_leg.is_complete and self._is_restore())):
+            head.unfinished = None
+        if charter and succeeded:
+            self._commit(head, charter, revision)
+        is_left = bool(head.unfinished and head.unfinished.run == run)
+        outcome = self._outcome(succeeded=succeeded, left_unfinished=is_left)
+        if charter and not holds_lock:
+            outcome.causes = outcome.causes or [_SUPERSEDED]
+            outcome.aftermath, outcome.unrestored = (
+                "That request takes over what this one left.",
+                [],
+            )
+        outcome.revision = head.current
+        if succeeded and head.committed:
+            outcome.outputs = head.committed.outputs
+        self.closing.record(head, outcome)
+        return outcome
+
+    def _is_restore(self) -> bool:
+        return self._charter is not None and self._charter.legs[self._pointer.leg].policy.carry_on
+
+    def _has_succeeded(self) -> bool:
+        if self._request.action == "forget" and self._charter:
+            return True
+        if self._request.caller and self._is_restore() and self._back is None:
+            # A stack must not be stuck in its rollback because the old revision is unhealthy.
+            return self._forward.is_complete
+        return not self._forward.stopped and not self._forward.failures
+
+    def _commit(self, head: Head, charter: Charter, revision: Revision | None) -> None:
+        caller = self._request.caller
+        if revision:
+            head.revisions.append(revision)
+            head.current = revision.number
+        if charter.commits == "removal":
+            head.current = None
+            if caller:
+                head.sent = head.sent_before = head.attempted = None
+        elif caller and charter.commits == "revision" and head.current:
+            if head.sent and head.sent.digest != caller.properties_digest:
+                head.sent_before = head.sent
+            head.sent = Sent(digest=caller.properties_digest, revision=head.current)
+            head.attempted = None
+
+    def _outcome(self, *, succeeded: bool, left_unfinished: bool) -> Outcome:
+        forward, back, charter = self._forward, self._back, self._charter
+        outcome = self.closing.outcome(succeeded=succeeded)
+        outcome.results = forward.results + forward.failures
+        outcome.graph = next((report.graph for report in self._reports if report.graph), [])
+        notes = [note for report in self._reports for note in report.warnings]
+        if succeeded:
+            outcome.warnings = [*forward.causes, *wording.warnings_of(forward.results), *notes]
+            outcome.warnings += [self._pointer.note] if self._pointer.note else []
+            return outcome
+        outcome.causes = forward.causes
+        outcome.aftermath = conclusion.aftermath(charter, back, left_unfinished=left_unfinished)
+        if self._request.action == "delete":
+            outcome.warnings.append(_FORGET_HINT)
+        if back:
+            outcome.restored, outcome.unrestored = back.results + back.failures, back.causes
+            outcome.warnings += wording.warnings_of(back.results)
+        return outcome

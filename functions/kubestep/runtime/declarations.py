@@ -1,0 +1,79 @@
+"""Reads a request's properties and manifests into a target."""
+
+from botocore.exceptions import ClientError
+
+from kubestep import aws, settings
+from kubestep.model.charter import Cluster
+from kubestep.model.errors import KubestepError
+from kubestep.model.identity import Object
+from kubestep.model.manifest import MAX_MANIFEST_BYTES, Declared, Source, read_manifest
+from kubestep.model.properties import Properties, S3Uri
+from kubestep.model.record import Entry, OutputSource, Settings, Target
+from kubestep.model.redaction import secret_values
+from kubestep.model.request import Request
+from kubestep.secrets import resolve_secrets
+
+
+def target_of(request: Request, properties: Properties, cluster: Cluster) -> Target:
+    declared: list[Declared] = []
+    warnings: list[str] = []
+    if sources := _sources(properties):
+        declared, warnings = read_manifest(sources, properties.substitutions)
+    if request.caller is None and any(_is_inline_secret(*each) for each in declared):
+        warnings.append(
+            "The execution's input holds a Secret, and Step Functions keeps inputs. "
+            "Send manifests with Secrets by ManifestS3Uri."
+        )
+    declared, secrets = resolve_secrets(declared, settings.secret_prefix())
+    return Target(
+        settings=_settings(properties),
+        entries=[Entry(object=each.obj) for each in declared],
+        locations=[each.location for each in declared],
+        secrets=sorted(secrets),
+        warnings=warnings,
+    )
+
+
+def _is_inline_secret(obj: Object, location: str) -> bool:
+    values = secret_values(obj)
+    has_references = any("{{resolve:" in value for value in values)
+    return location.startswith("Manifest") and bool(values) and not has_references
+
+
+def _settings(properties: Properties) -> Settings:
+    names = Settings.model_fields.keys() - {"outputs"}
+    outputs = {
+        name: OutputSource(object=output.object, json_path=output.json_path)
+        for name, output in properties.outputs.items()
+    }
+    return Settings(outputs=outputs, **{name: getattr(properties, name) for name in names})
+
+
+def _sources(properties: Properties) -> list[Source]:
+    sources = [Source("Manifest", properties.manifest)] if properties.manifest else []
+    for uri in properties.manifest_s3_uris:
+        room = MAX_MANIFEST_BYTES - sum(len(source.content) for source in sources)
+        sources.append(Source(str(uri), _download(uri, room)))
+    return sources
+
+
+def _download(uri: S3Uri, room: int) -> bytes:
+    version = {"VersionId": uri.version_id} if uri.version_id else {}
+    with aws.explained(f"{uri}: S3"):
+        try:
+            reply = aws.client("s3").get_object(Bucket=uri.bucket, Key=uri.key, **version)
+        except ClientError as error:
+            if aws.code_of(error) in ("NoSuchKey", "NoSuchBucket", "NoSuchVersion"):
+                raise KubestepError(f"{uri} does not exist.") from None
+            if aws.code_of(error) == "AccessDenied":
+                raise KubestepError(
+                    f"{uri} does not exist, or the provider may not read it. List its bucket "
+                    f"among the provider's manifest buckets, or use s3://{settings.bucket()}/manifests/."
+                ) from None
+            raise
+        if reply["ContentLength"] > room:
+            reply["Body"].close()
+            raise KubestepError(
+                f"{uri}: the manifests pass the limit of {MAX_MANIFEST_BYTES >> 20} MiB."
+            )
+        return bytes(reply["Body"].read())

@@ -1,0 +1,68 @@
+"""What other releases' records say, since a claim counts only if its release lists the object."""
+
+import threading
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kubestep.model.errors import KubestepError, TransientError
+from kubestep.model.head import Head
+from kubestep.model.identity import Identity
+from kubestep.model.record import Entry, Settings
+from kubestep.model.request import RELEASE_NAME, Release
+from kubestep.runtime.run import Run
+
+
+class Listing(NamedTuple):
+    entry: Entry
+    settings: Settings
+
+
+class Ledger:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._lock = threading.Lock()
+        self._heads: dict[str, Head] = {}
+        self._indexes: dict[str, dict[Identity, Entry]] = {}
+
+    def listing(self, release: str, identity: Identity) -> Listing | None:
+        """The release's version of the object, marked `leaving` if it is on its way out."""
+        if not RELEASE_NAME.fullmatch(release):
+            return None
+        with self._lock:
+            if release in self._heads and (listing := self._find(self._heads[release], identity)):
+                return listing
+            # A release records its intent before it claims, so only a fresh read can say "void".
+            head = self._run.store.head(Release(self._run.cluster.name, release))
+            self._heads[release] = head
+            return self._find(head, identity)
+
+    def staying(self, releases: Iterable[str], identity: Identity) -> dict[str, Listing]:
+        listings = {release: self.listing(release, identity) for release in releases}
+        return {name: each for name, each in listings.items() if each and not each.entry.leaving}
+
+    def starting_with(self, start: str) -> list[str]:
+        releases = self._run.store.releases(f"{self._run.cluster.name}/{start}")
+        return [release.name for release in releases]
+
+    def _find(self, head: Head, identity: Identity) -> Listing | None:
+        if head.cluster_created_at != self._run.cluster.created_at:
+            return None
+        records = [head.committed, head.unfinished]
+        # An intent is the release's version only while its run lives.
+        if head.unfinished and head.is_locked_by(head.unfinished.run):
+            records.reverse()
+        for record in filter(None, records):
+            if entry := self._index(head, record.key).get(identity):
+                return Listing(entry, record.settings)
+        return None
+
+    def _index(self, head: Head, key: str) -> dict[Identity, Entry]:
+        if key not in self._indexes:
+            try:
+                self._indexes[key] = self._run.record(key).by_identity()
+            except KubestepError:
+                if self._run.store.head(Release(head.cluster, head.release)) == head:
+                    raise
+                del self._heads[head.release]
+                raise TransientError(f"The record of {head.release} is changing.") from None
+        return self._indexes[key]

@@ -1,0 +1,85 @@
+"""Lets go of one object, deciding from what is live at that moment."""
+
+from kubestep.model.annotations import delete_mode, is_patch
+from kubestep.model.errors import RejectedError, StalePlanError, TransientError
+from kubestep.model.fate import Fate
+from kubestep.model.identity import Identity, Object
+from kubestep.model.ownership import Ownership, is_terminating, stack_of, uid_of
+from kubestep.model.plan import Removal, Result
+from kubestep.model.readiness import assess
+from kubestep.model.record import Entry
+from kubestep.runtime.planner import Planner
+from kubestep.runtime.run import Run
+
+_NOT_OURS = Fate("keep", "it no longer carries this release's claim")
+
+
+def judge(
+    run: Run, planner: Planner, entry: Entry, live: Object, leaving: set[Identity] | None
+) -> tuple[Fate, Ownership]:
+    """Without `leaving`, what the object holds is not looked at."""
+    standing = planner.claims.standing(live, entry.object)
+    fate = planner.fate(entry, live, standing)
+    is_forced = "force" in (delete_mode(entry.object), delete_mode(live))
+    if fate.kind == "delete" and leaving is not None and not is_forced and not is_terminating(live):
+        reason = run.drivers.of(entry.identity).objection(live, leaving)
+        fate = Fate("keep", reason) if reason else fate
+    if run.release in standing.claims or fate.kind == "release":
+        return fate, standing
+    # A step that is repeated finds its own work done, and reports it as it did the first time.
+    is_done = standing.kept_by == stack_of(run.release) or uid_of(live) == entry.uid
+    is_settled = is_done and fate.kind != "delete" and (standing.kept_by or entry.found)
+    return fate if is_settled else _NOT_OURS, standing
+
+
+def let_go(run: Run, removal: Removal) -> None:
+    planner = run.shared(Planner.resumed)
+    identity = removal.identity
+    entry, driver = planner.claims.known[identity], run.drivers.of(identity)
+    if (live := planner.read(entry)) is None:
+        if removal.present:
+            run.note(Result(identity=identity, effect="deleted"))
+        return
+    fate, standing = judge(run, planner, entry, live, leaving=set())
+    result = Result(identity=identity, effect=fate.effect, reason=fate.reason)
+    if run.release not in standing.claims:
+        if removal.present:
+            run.note(result)
+        return
+    if fate.kind == "delete":
+        if not is_terminating(live):
+            driver.delete(live)
+        await_removal(planner.read(entry), uid_of(live))
+    elif not removal.handed_back and planner.stand_in(entry, live):
+        raise StalePlanError(f"{identity}: another release's version has to be handed back.")
+    else:
+        _step_back(run, planner, entry, live, fate, standing, result)
+    run.note(result)
+
+
+def await_removal(live: Object | None, uid: str) -> None:
+    """A finalizer is named, and never stripped: its controller has something to clean up."""
+    if live is not None and uid_of(live) == uid:
+        raise TransientError(assess(live).reason if is_terminating(live) else "is being deleted")
+
+
+def _step_back(
+    run: Run,
+    planner: Planner,
+    entry: Entry,
+    live: Object,
+    fate: Fate,
+    standing: Ownership,
+    result: Result,
+) -> None:
+    driver, patched = run.drivers.of(entry.identity), is_patch(entry.object)
+    is_shared_patch = patched and fate.kind == "release" and not run.policy.claims_only
+    if entry.found and (fate.kind == "give back" or is_shared_patch):
+        others = planner.claims.ledger.staying(standing.others(run.release), entry.identity)
+        try:
+            return driver.give_back(live, entry, {k: v.entry.object for k, v in others.items()})
+        except RejectedError as refusal:
+            result.reason = f"it was there before, but its earlier values were refused: {refusal}"
+    if not patched:
+        driver.mark(live, standing.without(run.release))
+    return None

@@ -1,0 +1,59 @@
+"""Logs, metrics and traces. None of them is ever given an event, a result or a raw exception."""
+
+import functools
+import traceback
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import Any
+
+from aws_lambda_powertools import Logger, Tracer
+from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from kubestep.model.errors import KubestepError, TransientError
+
+Handler = Callable[[dict[str, Any], LambdaContext], Any]
+
+logger = Logger()
+# Patching the HTTP libraries would put every URL into the trace, the ResponseURL among them.
+_tracer = Tracer(auto_patch=False)
+
+
+class StepError(Exception):
+    """All that leaves a function when it fails, since Lambda and Step Functions record it."""
+
+
+def observed(step: str) -> Callable[[Handler], Handler]:
+    def decorate(function: Handler) -> Handler:
+        @logger.inject_lambda_context(log_event=False, clear_state=True)
+        @_tracer.capture_lambda_handler(capture_response=False, capture_error=False)
+        @functools.wraps(function)
+        def handler(event: dict[str, Any], context: LambdaContext) -> Any:
+            logger.append_keys(step=step)
+            try:
+                return function(event, context)
+            except (KubestepError, TransientError, StepError) as error:
+                message = str(error)
+            except Exception as error:
+                message = _located(error)
+            logger.error(message)
+            # Raised out here, so that it does not carry the original as its context.
+            raise StepError(message)
+
+        return handler
+
+    return decorate
+
+
+def _located(error: Exception) -> str:
+    """An unexpected error's own text may quote a manifest, so only its kind and place are kept."""
+    frames = traceback.extract_tb(error.__traceback__)[-4:]
+    trail = " > ".join(f"{PurePath(frame.filename).name}:{frame.lineno}" for frame in frames)
+    return f"kubestep itself failed with {type(error).__name__} at {trail}."
+
+
+def count(*names: str) -> None:
+    metrics = EphemeralMetrics(namespace="kubestep")
+    for name in names:
+        metrics.add_metric(name, MetricUnit.Count, 1)
+    metrics.flush_metrics()

@@ -1,0 +1,86 @@
+"""Writes one wave's objects, layer by layer."""
+
+from contextlib import suppress
+
+from kubestep.model.errors import ConflictError, RejectedError, StalePlanError, TransientError
+from kubestep.model.identity import Identity, Object
+from kubestep.model.ownership import uid_of, version_of
+from kubestep.model.plan import Change, Result
+from kubestep.model.pointer import Pointer
+from kubestep.model.record import Entry
+from kubestep.runtime.batches import Batches
+from kubestep.runtime.planner import Planner
+from kubestep.runtime.run import Run
+from kubestep.runtime.step import step
+
+# The API server takes a moment to act on a changed CRD or a deleted policy.
+_PROPAGATION_SECONDS = 8
+
+
+@step("Apply")
+def handler(run: Run) -> Pointer:
+    layers = run.schedule.waves[run.pointer.wave].layers
+    layers = [[change for change in layer if change.is_write] for layer in layers]
+    batches = Batches(run, layers, lambda change: _apply(run, change), lambda c: c.identity)
+    return batches.work() or run.pointer.then("Verify")
+
+
+def _entries(run: Run) -> dict[Identity, Entry]:
+    return run.intent.by_identity()
+
+
+def _apply(run: Run, planned: Change) -> None:
+    driver = run.drivers.of(planned.identity)
+    if not planned.deferred:
+        entry = planned.stand_in or run.shared(_entries)[planned.identity]
+        # A rejection is looked into too, since without a dry run it may yet mean a replacement.
+        with suppress(ConflictError, RejectedError):
+            return _note(run, planned, planned, driver.apply(planned, entry))
+    try:
+        change, entry, live = _decide_again(run, planned)
+        return _note(run, planned, change, driver.apply(change, entry) if change.writes else live)
+    except RejectedError as refusal:
+        if planned.deferred and (refusal.by == "schema" or run.policy.undoes):
+            raise TransientError(str(refusal), _PROPAGATION_SECONDS) from None
+        raise
+
+
+def _decide_again(run: Run, planned: Change) -> tuple[Change, Entry, Object | None]:
+    planner = run.shared(Planner.resumed)
+    intended = planner.claims.known[planned.identity]
+    live = planner.read(intended)
+    if planned.stand_in:
+        entry = intended.model_copy()
+        change = planner.hand_back(entry, live) or Change(
+            identity=entry.identity, effect="unchanged"
+        )
+    else:
+        entry = planner.claims.entry_for(intended, live)
+        change = planner.change_for(entry, live, validate=True)
+    if change.effect in ("replaced", "deleted"):
+        if planned.effect == "replaced" and change.uid == planned.uid:
+            raise RejectedError("could not be deleted, so it was not replaced.", "policy")
+        raise StalePlanError(f"{planned.identity} has to be replaced.")
+    if change.writes and _owes_more(entry, intended):
+        raise StalePlanError(f"{planned.identity} is not as it was found.")
+    return change, change.stand_in or entry, live
+
+
+def _owes_more(entry: Entry, intended: Entry) -> bool:
+    """Whatever would have to be given back must be on record before it is overwritten."""
+    if entry.found is None:
+        return False
+    if intended.found is None or entry.ownership.origin != intended.ownership.origin:
+        return True
+    is_another = entry.uid != intended.uid and entry.uid == uid_of(entry.found.object)
+    return is_another or not set(entry.found.displaced) <= set(intended.found.displaced)
+
+
+def _note(run: Run, planned: Change, made: Change, live: Object | None) -> None:
+    # Finding nothing left to do means that an earlier try of this step has done it.
+    told = made if planned.deferred or (made.writes and planned.effect != "replaced") else planned
+    result = Result(identity=told.identity, effect=told.effect, reason=told.reason)
+    result.warnings = list(dict.fromkeys(planned.warnings + made.warnings))
+    if live is not None:
+        result.uid, result.version = uid_of(live), version_of(live) if made.repeatable else ""
+    run.note(result)

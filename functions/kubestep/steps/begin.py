@@ -1,0 +1,165 @@
+"""Reads the request, chooses its target, takes the release's lock and waits until it is quiet."""
+
+import time
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from kubestep import clusters
+from kubestep.model import course, wording
+from kubestep.model.charter import Charter, Cluster
+from kubestep.model.course import Declaration
+from kubestep.model.errors import KubestepError, SupersededError
+from kubestep.model.head import Head, Lock
+from kubestep.model.pointer import Pointer, Progress
+from kubestep.model.properties import Properties, parse_properties
+from kubestep.model.request import Request
+from kubestep.runtime.batches import pausing
+from kubestep.runtime.declarations import target_of
+from kubestep.runtime.run import open_store
+from kubestep.runtime.step import Invocation
+from kubestep.runtime.telemetry import logger, observed
+from kubestep.store import RunKeys, Store
+
+_OVERTAKEN = "A later request for this resource arrived before this one."
+
+
+@observed("Begin")
+def handler(event: dict[str, Any], _: LambdaContext) -> dict[str, Any]:
+    invocation, store = Invocation.of(event), open_store()
+    pointer = invocation.pointer()
+    try:
+        request = _request(invocation, store)
+        pointer.release = request.release_name
+        logger.append_keys(release=pointer.release)
+        pointer = _Beginning(store, request, pointer, invocation.execution).begin()
+    except KubestepError as error:
+        pointer = pointer.failed(wording.shortened(str(error), 3000), then="Finish")
+    logger.info("Next", next=pointer.next)
+    return pointer.model_dump()
+
+
+def _request(invocation: Invocation, store: Store) -> Request:
+    key = RunKeys(invocation.run).request
+    if invocation.has_pointer:
+        return store.read(key, Request)
+    started_at = datetime.fromisoformat(invocation.started).timestamp()
+    request = Request.by_hand(invocation.state, started_at)
+    if store.write_once(key, request).received_at != started_at:
+        raise KubestepError("An earlier run had this execution's name. Choose another.")
+    return request
+
+
+class _Beginning:
+    def __init__(self, store: Store, request: Request, pointer: Pointer, execution: str) -> None:
+        self._store, self._request, self._pointer = store, request, pointer
+        self._execution, self._keys = execution, RunKeys(pointer.run)
+        self._declared: Declaration | None = None
+
+    def begin(self) -> Pointer:
+        request = self._request
+        if not request.names_a_release:
+            if request.deed == "delete":
+                return self._pointer.then("Finish")
+            raise KubestepError(f"ClusterName {self._properties.cluster_name} is not valid.")
+        head = self._store.head(request.release)
+        if self._pointer.deadline:
+            head.check_lock(self._pointer.run)
+            return self._once_quiet(head, self._store.read(self._keys.charter, Charter))
+        if course.is_already_done(request, head) and self._settle_at_once():
+            return self._pointer.then("Finish")
+        if course.needs_declaration(request, head):
+            _ = self._properties
+        cluster = clusters.describe(request.cluster)
+        is_new = cluster and head.cluster_created_at not in (None, cluster.created_at)
+        if cluster is None or (is_new and request.action in ("delete", "forget")):
+            return self._without_cluster(head)
+        # Made once before the lock is taken, so that bad input never stops a run in progress.
+        charter = self._charter(_on(cluster, head), cluster)
+        if request.action != "plan":
+            head, _ = self._store.change_head(request.release, lambda h: self._lock(h, charter))
+            charter = self._charter(head, cluster)
+        self._store.write(self._keys.charter, charter)
+        return self._once_quiet(head, charter)
+
+    def _settle_at_once(self) -> bool:
+        def settle(head: Head) -> bool:
+            if is_done := course.is_already_done(self._request, head):
+                self._cancel_the_running(head)
+            return is_done
+
+        return self._store.change_head(self._request.release, settle)[1]
+
+    def _cancel_the_running(self, head: Head) -> None:
+        caller = self._request.caller
+        if not head.note_request(self._request):
+            raise SupersededError(_OVERTAKEN)
+        if head.lock and (caller is None or head.lock.stack_id == caller.stack_id):
+            head.break_lock(time.time())
+
+    def _without_cluster(self, head: Head) -> Pointer:
+        request = self._request
+        missing = f"There is no cluster {request.cluster} in this account and region."
+        if request.action not in ("delete", "forget") or not (head.committed or head.unfinished):
+            raise KubestepError(missing)
+
+        def drop(head: Head) -> None:
+            self._cancel_the_running(head)
+            head.current = head.unfinished = head.sent = None
+
+        self._store.change_head(request.release, drop)
+        return self._pointer.then("Finish", note="The cluster is gone, and the objects with it.")
+
+    def _charter(self, head: Head, cluster: Cluster) -> Charter:
+        declaration = None
+        if course.needs_declaration(self._request, head):
+            declaration = self._declaration(cluster)
+        return course.charter_for(self._request, head, cluster, declaration)
+
+    @cached_property
+    def _properties(self) -> Properties:
+        return parse_properties(self._request.resource_type, self._request.properties or {})
+
+    def _declaration(self, cluster: Cluster) -> Declaration:
+        if self._declared is None:
+            target = target_of(self._request, self._properties, cluster)
+            self._store.write(self._keys.target, target)
+            self._declared = Declaration(self._keys.target, target.settings)
+        return self._declared
+
+    def _lock(self, head: Head, charter: Charter) -> None:
+        _on(charter.cluster, head)
+        if not head.note_request(self._request):
+            raise SupersededError(_OVERTAKEN)
+        head.take_lock(
+            Lock(
+                run=self._pointer.run,
+                execution=self._execution,
+                action=self._request.action,
+                stack_id=charter.stack_id,
+                since=time.time(),
+            )
+        )
+
+    def _once_quiet(self, head: Head, charter: Charter) -> Pointer:
+        """Waiting for an earlier run is not held against this one's time, only its answer's."""
+        now, pointer = time.time(), self._pointer
+        pointer.deadline = charter.deadline("forward", now)
+        if charter.action == "plan" or not (writing := head.still_writing(now)):
+            return pointer.then("Diff")
+        if now > charter.stop_at:
+            raise KubestepError(f"Time ran out while run {writing[0]} was still writing.")
+        since = pointer.progress.waiting_since or now
+        progress = Progress(waiting_since=since, waiting_for=f"run {writing[0]} to stop writing")
+        return pausing(pointer, progress, charter.stop_at)
+
+
+def _on(cluster: Cluster, head: Head) -> Head:
+    """A cluster that was made anew under the same name has no history."""
+    if head.cluster_created_at not in (None, cluster.created_at):
+        head.current = head.unfinished = head.sent = head.sent_before = None
+        head.revisions = []
+    head.cluster_created_at = cluster.created_at
+    return head

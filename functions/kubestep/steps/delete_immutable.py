@@ -1,0 +1,52 @@
+"""Deletes the objects of this wave that can only change by being made anew."""
+
+from kubestep.model.errors import StalePlanError
+from kubestep.model.identity import Object
+from kubestep.model.ownership import is_terminating, uid_of, version_of
+from kubestep.model.plan import Change, Removal, Result
+from kubestep.model.pointer import Pointer
+from kubestep.runtime.batches import Batches
+from kubestep.runtime.letting_go import await_removal, let_go
+from kubestep.runtime.planner import Planner
+from kubestep.runtime.run import Run
+from kubestep.runtime.step import step
+
+
+@step("DeleteImmutable")
+def handler(run: Run) -> Pointer:
+    wave = run.pointer.wave
+    early = run.schedule.early_removals if wave == 0 else []
+    layers: list[list[Change | Removal]] = [[*early], [*run.schedule.waves[wave].replacements]]
+
+    def attempt(item: Change | Removal) -> None:
+        return let_go(run, item) if isinstance(item, Removal) else _delete(run, item)
+
+    return Batches(run, layers, attempt, lambda item: item.identity).work() or run.pointer.then(
+        "Apply"
+    )
+
+
+def _delete(run: Run, change: Change) -> None:
+    planner = run.shared(Planner.resumed)
+    entry = change.stand_in or planner.targets[change.identity]
+    live = planner.read(entry)
+    if live is not None and uid_of(live) == change.uid and not is_terminating(live):
+        if version_of(live) != change.version:
+            _confirm(run, planner, change, live)
+        run.drivers.of(change.identity).delete(live, entry.object)
+        live = planner.read(entry)
+    await_removal(live, change.uid)
+    if change.effect == "deleted":
+        run.note(Result(identity=change.identity, effect="deleted", reason=change.reason))
+
+
+def _confirm(run: Run, planner: Planner, change: Change, live: Object) -> None:
+    """It changed after Diff. The claims that its successor is to carry must still be these."""
+    planned = change.stand_in or planner.targets[change.identity]
+    standing = planner.claims.standing(live, planned.object)
+    is_as_planned = set(standing.others(run.release)) == set(planned.ownership.others(run.release))
+    if is_as_planned and change.effect == "replaced" and not change.stand_in:
+        entry = planner.claims.entry_for(planned, live)
+        is_as_planned = planner.change_for(entry, live, validate=True).effect == "replaced"
+    if not is_as_planned:
+        raise StalePlanError(f"{change.identity} changed before it could be replaced.")

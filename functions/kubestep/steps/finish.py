@@ -1,0 +1,74 @@
+"""Commits the revision or the failure, tidies up, and answers CloudFormation last of all."""
+
+import time
+from collections import Counter
+from typing import Any
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from kubestep import cloudformation
+from kubestep.model import wording
+from kubestep.model.errors import KubestepError, TransientError
+from kubestep.model.plan import Outcome
+from kubestep.model.request import Request
+from kubestep.runtime.closing import Closing
+from kubestep.runtime.committing import Ending
+from kubestep.runtime.run import open_store
+from kubestep.runtime.step import Invocation
+from kubestep.runtime.telemetry import observed
+from kubestep.store import RunKeys
+
+_PATIENCE_SECONDS = 15
+# An execution's output is limited to 256 KiB. The stored outcome has the rest.
+_OUTPUT_BYTES = 100_000
+
+
+@observed("Finish")
+def handler(event: dict[str, Any], _: LambdaContext) -> dict[str, Any]:
+    invocation, store = Invocation.of(event), open_store()
+    pointer, keys = invocation.pointer(), RunKeys(invocation.run)
+    request = store.find(keys.request, Request) if pointer.release or not pointer.stopped else None
+    if request is None:
+        causes = list(pointer.causes.values())
+        return _output(Outcome(run=pointer.run, execution="", succeeded=False, causes=causes), "")
+    outcome = store.find(keys.outcome, Outcome)
+    if outcome is None:
+        outcome = _end(Ending(Closing(store, request, pointer.run, invocation.execution), pointer))
+    # Nothing is written after the answer, so only a death at this very line could repeat it.
+    if not outcome.by_watchdog:
+        cloudformation.answer(request, outcome)
+    return _output(outcome, f"s3://{store.bucket}/{keys.outcome}")
+
+
+def _end(ending: Ending) -> Outcome:
+    """If the store stays out of reach, saying so is better than leaving the stack to wait."""
+    give_up_at = min(time.time() + _PATIENCE_SECONDS, ending.closing.request.stop_at)
+    while True:
+        try:
+            return ending.end()
+        except (TransientError, KubestepError) as error:
+            if isinstance(error, KubestepError) or time.time() > give_up_at:
+                return ending.unrecorded(error)
+            time.sleep(1)
+
+
+def _output(outcome: Outcome, location: str) -> dict[str, Any]:
+    changes, room = [], _OUTPUT_BYTES
+    for result in outcome.results:
+        if result.effect != "unchanged" and (room := room - len(result.model_dump_json())) > 0:
+            detail = result.model_dump(
+                include={"effect", "reason", "fields"}, exclude_defaults=True
+            )
+            changes.append({"object": str(result.identity), **detail})
+    return {
+        "succeeded": outcome.succeeded,
+        "reason": wording.summary(outcome, 8000),
+        "action": outcome.action,
+        "cluster": outcome.cluster,
+        "release": outcome.release,
+        "revision": outcome.revision,
+        "counts": dict(Counter(result.effect for result in outcome.results)),
+        "changes": changes,
+        "outputs": outcome.outputs if len(str(outcome.outputs)) < _OUTPUT_BYTES / 4 else {},
+        "outcome": location,
+    }

@@ -1,0 +1,64 @@
+"""Arranges the decisions into waves, and records the run's intent before its first write."""
+
+from kubestep.model import scheduling
+from kubestep.model.head import Head, Unfinished
+from kubestep.model.plan import Decision, Decisions, Removal
+from kubestep.model.pointer import Pointer
+from kubestep.model.record import Record
+from kubestep.runtime.run import Run
+from kubestep.runtime.step import step
+
+
+@step("Order", waits=False)
+def handler(run: Run) -> Pointer:
+    decisions = _decisions(run)
+    scheduling.settle_doubts(decisions, run.policy)
+    order = scheduling.order_of(decisions)
+    if run.pointer.plan == 0:
+        run.report.warnings = [run.scrub(warning) for warning in run.target.warnings]
+    if run.is_plan:
+        run.report.graph = [wave.layers for wave in order]
+        for decision in decisions:
+            if (item := decision.removal or decision.change) and getattr(item, "present", True):
+                run.note(scheduling.foreseen(item))
+        return run.pointer.then("Finish")
+    for decision in decisions:
+        if decision.change and not decision.change.is_write and decision.change.effect != "deleted":
+            run.note(scheduling.foreseen(decision.change))
+    if run.has_failures:
+        run.report.results = [result for result in run.report.results if result.effect == "failed"]
+        return run.pointer.failed()
+
+    schedule = scheduling.schedule_of(decisions, order, run.policy)
+    key = run.keys.intent(run.pointer.plan)
+    # Once the head points at the intent, other releases may be reading it.
+    if run.head.unfinished is None or run.head.unfinished.key != key:
+        secrets = sorted({*run.target.secrets, *run.unfinished.secrets})
+        entries = [decision.entry for decision in decisions]
+        run.store.write(key, Record(settings=run.policy.settings, entries=entries, secrets=secrets))
+        run.store.write(run.keys.schedule(run.pointer.plan), schedule)
+        if schedule.has_writes or schedule.expiring or run.head.unfinished:
+            run.store.change_head(run.charter.release, lambda head: _intend(run, head, key))
+    return run.pointer.then("DeleteImmutable" if schedule.deletes_before(0) else "Apply")
+
+
+def _decisions(run: Run) -> list[Decision]:
+    parts = (run.keys.decisions(run.pointer.plan, part) for part in range(run.pointer.parts))
+    found = {d.entry.identity: d for key in parts for d in run.store.read(key, Decisions).items}
+    # However Diff's view shifted between its invocations, nothing known may drop out of the intent.
+    for identity, entry in run.unfinished.by_identity().items():
+        if identity not in found:
+            leaving = entry.model_copy(update={"leaving": True})
+            removal = Removal(identity=identity, effect="deleted")
+            found[identity] = Decision(entry=leaving, removal=removal)
+    return [found[identity] for identity in sorted(found)]
+
+
+def _intend(run: Run, head: Head, key: str) -> None:
+    head.check_lock(run.pointer.run, run.pointer.leg)
+    settings = run.policy.settings.model_copy(update={"role_arn": run.charter.role_arn})
+    if run.pointer.leg == "back" and head.unfinished and not head.committed:
+        settings = head.unfinished.settings
+    head.unfinished = Unfinished(
+        run=run.pointer.run, key=key, stack_id=run.charter.stack_id, settings=settings
+    )

@@ -1,0 +1,37 @@
+"""Turns a failed run around: the prior revision becomes its target, once."""
+
+import time
+from typing import Any
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from kubestep.model.head import Head
+from kubestep.model.pointer import Pointer
+from kubestep.runtime.run import Run
+from kubestep.runtime.step import Invocation
+from kubestep.runtime.telemetry import logger, observed
+
+
+@observed("Restore")
+def handler(event: dict[str, Any], _: LambdaContext) -> dict[str, Any]:
+    pointer = _turn(Run(Invocation.of(event).pointer()))
+    logger.info("Next", next=pointer.next, causes=pointer.causes)
+    return pointer.model_dump()
+
+
+def _turn(run: Run) -> Pointer:
+    pointer = run.pointer
+    if pointer.leg == "back" or "back" not in run.charter.legs:
+        return pointer.then("Finish")
+
+    def turn(head: Head) -> bool:
+        """Changing the lock's leg also stops a forward step that is somehow still running."""
+        may_have_written = head.unfinished is not None and head.unfinished.run == pointer.run
+        if head.lock and head.is_locked_by(pointer.run) and may_have_written:
+            head.lock.leg = "back"
+            return True
+        return False
+
+    if not run.store.change_head(run.charter.release, turn)[1]:
+        return pointer.then("Finish")
+    return pointer.replanned(leg="back", deadline=run.charter.deadline("back", time.time()))
