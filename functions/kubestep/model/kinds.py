@@ -27,6 +27,10 @@ SERVICE_ACCOUNT = ("", "ServiceAccount")
 STATEFUL_SET = ("apps", "StatefulSet")
 STORAGE_CLASS = ("storage.k8s.io", "StorageClass")
 
+WEBHOOK_CONFIGURATIONS = (
+    (ADMISSION_GROUP, "MutatingWebhookConfiguration"),
+    (ADMISSION_GROUP, "ValidatingWebhookConfiguration"),
+)
 WORKLOADS = frozenset(
     {CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, POD, REPLICA_SET, REPLICATION_CONTROLLER, STATEFUL_SET}
 )

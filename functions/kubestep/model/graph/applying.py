@@ -1,0 +1,89 @@
+"""Arranges objects into waves, which wait for readiness, and layers, which do not.
+
+Each object goes as early as it can. Waiting for pods comes last of all, once everything that
+needs only a CRD is written, because those pods may need it in ways that no manifest shows.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kubestep.model import kinds
+from kubestep.model.annotations import depends_on
+from kubestep.model.graph.admission import backends, oversight
+from kubestep.model.graph.catalog import Catalog
+from kubestep.model.graph.declared import Dependencies, Outside
+from kubestep.model.graph.edges import Edge, Node, Rank, Until, in_order, into, without_cycles
+from kubestep.model.graph.references import containers, references
+from kubestep.model.identity import Identity, Object
+
+
+@dataclass
+class Wave:
+    layers: list[list[Identity]] = field(default_factory=list)
+    """Applied in turn. The objects of one layer are applied in parallel."""
+    gates: list[Identity] = field(default_factory=list)
+    """Objects of this wave or an earlier one that must be ready before the next."""
+    outside: list[Outside] = field(default_factory=list)
+    """What the next wave depends on outside the release."""
+
+
+class _Turn(NamedTuple):
+    """How many waits of each sort, and then how many layers, come before an object."""
+
+    ready: int = 0
+    established: int = 0
+    layer: int = 0
+
+    def after(self, edge: Edge) -> "_Turn":
+        if edge.until is Until.READY:
+            return _Turn(self.ready + 1)
+        if edge.until is Until.ESTABLISHED:
+            return _Turn(self.ready, self.established + 1)
+        return _Turn(self.ready, self.established, self.layer + isinstance(edge.first, Identity))
+
+
+def waves(objects: Iterable[Object], namespace: str = "default") -> list[Wave]:
+    """`namespace` is where a cluster-scoped object's `Kind/name` dependencies are looked for."""
+    catalog = Catalog(objects)
+    declared = Dependencies(catalog, namespace)
+    declared.check()
+    rules = (containers, references, backends, oversight, _addons_first)
+    edges = without_cycles(declared.edges + [edge for rule in rules for edge in rule(catalog)])
+
+    turns: dict[Node, _Turn] = defaultdict(_Turn)
+    turns.update((each.dependent, _Turn(ready=1)) for each in declared.outside)
+    for edge in in_order(edges):
+        turns[edge.then] = max(turns[edge.then], turns[edge.first].after(edge))
+
+    layers: dict[_Turn, list[Identity]] = defaultdict(list)
+    for identity in sorted(catalog.objects):
+        layers[turns[identity]].append(identity)
+    starts = sorted({turn[:2] for turn in layers} | ({(0, 0)} if layers else set()))
+    result = [Wave() for _ in starts]
+
+    def wave_of(turn: _Turn) -> int:
+        return bisect_left(starts, turn[:2])
+
+    for turn in sorted(layers):
+        result[wave_of(turn)].layers.append(layers[turn])
+    needed_by: dict[Identity, int] = {}
+    for edge in edges:
+        if edge.until is not Until.WRITTEN and isinstance(edge.first, Identity):
+            number = wave_of(turns[edge.then])
+            needed_by[edge.first] = min(number, needed_by.get(edge.first, number))
+    for gate, number in sorted(needed_by.items()):
+        result[number - 1].gates.append(gate)
+    for each in sorted(declared.outside, key=lambda each: (each.dependent, str(each.reference))):
+        result[wave_of(turns[each.dependent]) - 1].outside.append(each)
+    return result
+
+
+def _addons_first(catalog: Catalog) -> Iterator[Edge]:
+    addons = [identity for identity, obj in catalog.of_kind(kinds.ADDON) if not depends_on(obj)]
+    others = [identity for identity in catalog.objects if identity.group_kind != kinds.ADDON]
+    if addons and others:
+        yield from (into("add-ons", addon, Until.READY) for addon in addons)
+        yield from (Edge("add-ons", other, Rank.STAGE) for other in others)
