@@ -1,0 +1,52 @@
+"""How each of the things that can happen to an object is marked, coloured and counted."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kubestep.model.plan import Effect, Result
+
+
+class Look(NamedTuple):
+    mark: str
+    style: str
+    verb: str
+
+
+# In the order of a listing: what can do the most harm comes last, next to the question.
+LOOKS: dict[Effect, Look] = {
+    "created": Look("+", "green", "create"),
+    "configured": Look("~", "yellow", "configure"),
+    "released": Look("<", "cyan", "release"),
+    "kept": Look("=", "cyan", "keep"),
+    "replaced": Look("!", "bold magenta", "replace"),
+    "deleted": Look("-", "red", "delete"),
+    "failed": Look("x", "bold red", "refused"),
+    "unchanged": Look(" ", "dim", "unchanged"),
+}
+_RANKS = {effect: rank for rank, effect in enumerate(LOOKS)}
+
+
+def in_order(results: Iterable[Result]) -> list[Result]:
+    return sorted(results, key=lambda result: (_RANKS[result.effect], str(result.identity)))
+
+
+def counts(results: Iterable[Result]) -> dict[Effect, int]:
+    found = Counter(result.effect for result in results)
+    return {effect: found[effect] for effect in LOOKS if found[effect]}
+
+
+def tally(results: Iterable[Result], *, planned: bool = False) -> str:
+    """As in "1 created, 2 unchanged", or for a plan "1 to create, 2 unchanged"."""
+
+    def word(effect: Effect) -> str:
+        verb = LOOKS[effect].verb
+        if not planned:
+            return effect
+        return verb if effect in ("failed", "unchanged") else f"to {verb}"
+
+    return ", ".join(f"{count} {word(effect)}" for effect, count in counts(results).items())
+
+
+def has_changes(results: Iterable[Result]) -> bool:
+    return any(result.effect != "unchanged" for result in results)

@@ -1,0 +1,128 @@
+"""All output goes through here, so that no text from a manifest or a cluster acts on a terminal."""
+
+import json
+import os
+import sys
+import textwrap
+from collections.abc import Sequence
+from typing import TextIO
+
+from rich.console import Console
+from rich.text import Text
+
+Part = str | tuple[str, str]
+"""Text, or text and its style."""
+
+_COLUMN_GAP = 2
+_NARROWEST_PROSE = 20
+
+
+def visible(text: str) -> str:
+    """Spells out escapes, line breaks and whatever else has no glyph of its own."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def styled(*parts: Part, indent: int = 0) -> Text:
+    text = Text(" " * indent)
+    for part in parts:
+        words, style = (part, "") if isinstance(part, str) else part
+        text.append(visible(words), style)
+    return text
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit with 1, which from `plan` means that there are changes."""
+        raise ReaderLeft
+
+
+class ReaderLeft(BaseException):
+    """Whatever read the output, such as `head`, has stopped."""
+
+
+class Screen:
+    def __init__(self, file: TextIO) -> None:
+        self.is_terminal = file.isatty() and os.environ.get("TERM") != "dumb"
+        self.console = _Console(
+            file=file,
+            color_system=None if os.environ.get("NO_COLOR") else "auto",
+            markup=False,
+            emoji=False,
+            highlight=False,
+        )
+
+    def line(self, *parts: Part, indent: int = 0) -> None:
+        """One line, which only the terminal itself may break, so that it can be copied whole."""
+        self._print([styled(*parts, indent=indent)])
+
+    def lines(self, rows: Sequence[Sequence[Part]], *, indent: int = 0) -> None:
+        self._print([styled(*parts, indent=indent) for parts in rows])
+
+    def prose(self, text: str, *, label: Part = "", style: str = "", indent: int = 0) -> None:
+        """Sentences, broken between words on a terminal and kept on one line elsewhere."""
+        lead = styled(label, indent=indent)
+        pieces = [visible(text)]
+        if self.is_terminal:
+            width = max(self.console.width - lead.cell_len, _NARROWEST_PROSE)
+            wrapped = textwrap.wrap(
+                pieces[0], width, break_long_words=False, break_on_hyphens=False
+            )
+            pieces = wrapped or [""]
+        first, *rest = ((piece, style) for piece in pieces)
+        self._print([lead + styled(first), *(styled(it, indent=lead.cell_len) for it in rest)])
+
+    def table(
+        self,
+        header: Sequence[str],
+        rows: Sequence[Sequence[Part]],
+        *,
+        notes: Sequence[str] = (),
+        note_indent: int = 2,
+    ) -> None:
+        """Aligned columns, with each row's note, if it has one, beneath it."""
+        cells = [[styled((name, "bold")) for name in header], *([*map(styled, r)] for r in rows)]
+        widths = [max(row[n].cell_len for row in cells) + _COLUMN_GAP for n in range(len(header))]
+        # Where the first column would push the others off the screen, long names get their own line.
+        room = self.console.width + _COLUMN_GAP - sum(widths[1:])
+        if self.is_terminal and widths[0] > room >= len(header[0]) + _COLUMN_GAP:
+            widths[0] = room
+        held: list[Text] = []
+        for row, note in zip(cells, ["", *(notes or [""] * len(rows))], strict=True):
+            if row[0].cell_len + _COLUMN_GAP > widths[0]:
+                held.append(row[0])
+                row[0] = Text()
+            for cell, width in zip(row, widths, strict=True):
+                cell.pad_right(width - cell.cell_len)
+            held.append(Text().join(row))
+            held[-1].rstrip()
+            if note:
+                self._print(held)
+                self.prose(note, indent=note_indent)
+                held = []
+        self._print(held)
+
+    def data(self, value: object) -> None:
+        self.verbatim(json.dumps(value, indent=2))
+
+    def verbatim(self, text: str) -> None:
+        """Lines for another program to read, never coloured."""
+        try:
+            print(*map(visible, text.split("\n")), sep="\n", file=self.console.file, flush=True)
+        except BrokenPipeError:
+            raise ReaderLeft from None
+
+    def _print(self, lines: Sequence[Text]) -> None:
+        if lines:
+            self.console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def output() -> Screen:
+    """For results."""
+    return Screen(sys.stdout)
+
+
+def messages() -> Screen:
+    """For progress, questions and errors."""
+    return Screen(sys.stderr)
