@@ -19,7 +19,7 @@ demo: install
 	$(BIN)/kubestep demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

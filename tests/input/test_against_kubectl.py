@@ -3,15 +3,13 @@
 import json
 import random
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from kubestep.model.errors import KubestepError
 from kubestep_tools.sandbox.binaries import kubernetes_binaries
 from tests.input.reading import HEAD, objects, refusal, thing
-
-CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
+from tests.public_files import CORPUS, needs_corpus
 
 KNOWN_TRAPS = [
     *["=", "<<", "y", "n", "Y", "yEs", "On", "OFF", "~", "Null", "nULL", "0o644", "0644", "08"],
@@ -121,7 +119,7 @@ def test_what_kubectl_refuses_is_refused_with_its_line(kubectl, line):
     assert refusal(HEAD + line).startswith("Manifest, line 4: ")
 
 
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="needs the public manifests in ../shared/corpus")
+@needs_corpus
 def test_public_manifests_read_as_in_kubectl(kubectl):
     def contents(obj):
         body = {key: value for key, value in obj.items() if key not in ("status", "metadata")}

@@ -151,5 +151,11 @@ class Driver(Protocol):
     def objection(self, live: Object, leaving: set[Identity]) -> str | None:
         """Why deleting the object would lose more than the objects in `leaving`."""
 
-    def delete(self, live: Object, successor: Object | None = None) -> None:
-        """Start deleting. `successor` is the declaration that is about to take its place."""
+    def delete(
+        self, live: Object, successor: Object | None = None, committed: Entry | None = None
+    ) -> None:
+        """Start deleting.
+
+        `successor` is the declaration that is about to take its place, and `committed` is the
+        object in the release's current revision.
+        """

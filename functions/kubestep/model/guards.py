@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from kubestep.model.annotations import delete_mode, replace_mode
 from kubestep.model.charter import Policy
 from kubestep.model.identity import Identity, Object
+from kubestep.model.kinds import CRD, NAMESPACE, is_custom_group
 from kubestep.model.ownership import is_terminating, uid_of
 
-NAMESPACE = ("", "Namespace")
-CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 VOLUMES = {("", "PersistentVolumeClaim"), ("", "PersistentVolume")}
 AWS_AUTH = Identity("", "ConfigMap", "kube-system", "aws-auth")
 
@@ -20,19 +19,6 @@ DISPOSABLE_KINDS = {
     ("", "Endpoints"),
     ("coordination.k8s.io", "Lease"),
 }
-# Not every *.k8s.io group is built in: Gateway API and volume snapshots come as CRDs.
-_BUILT_IN_GROUPS = {"", "apps", "autoscaling", "batch", "policy"} | {
-    f"{name}.k8s.io"
-    for name in (
-        *("admissionregistration", "apiextensions", "apiregistration", "certificates"),
-        *("coordination", "discovery", "events", "flowcontrol.apiserver", "networking"),
-        *("node", "rbac.authorization", "resource", "scheduling", "storage"),
-    )
-}
-
-
-def is_custom(identity: Identity) -> bool:
-    return identity.group not in _BUILT_IN_GROUPS
 
 
 def marked_to_keep(declared: Object, live: Object) -> str | None:
@@ -115,7 +101,7 @@ def bears_data(declared: Object, live: Object) -> str | None:
     identity = Identity.of(declared)
     if replace_mode(declared) == "force":
         return None
-    if identity.group_kind in {*VOLUMES, NAMESPACE, CRD} or is_custom(identity):
+    if identity.group_kind in {*VOLUMES, NAMESPACE, CRD} or is_custom_group(identity.group):
         return "Deleting it may destroy data"
     if marked_to_keep(declared, live):
         return "It is marked to be kept"

@@ -65,8 +65,8 @@ class Ownership(Stored):
 
     def is_open_to(self, release: str) -> bool:
         """Whether the release may write to the object without `Overwrite`."""
-        stacks = {stack_of(claim) for claim in self.claims} or {self.kept_by}
-        return stack_of(release) in stacks
+        stacks = [stack_of(claim) for claim in self.claims]
+        return stack_of(release) in stacks if stacks else stack_of(release) == self.kept_by
 
 
 def join(standing: Ownership, release: str, *, overwrite: bool) -> Ownership:

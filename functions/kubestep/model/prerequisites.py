@@ -6,8 +6,8 @@ from functools import cached_property
 from kubestep.model import graph
 from kubestep.model.annotations import depends_on
 from kubestep.model.errors import MissingError, RejectedError
-from kubestep.model.guards import CRD
 from kubestep.model.identity import ADDON_GROUP, Identity, Object
+from kubestep.model.kinds import CRD
 from kubestep.model.lookup import text_at
 from kubestep.model.record import Entry
 

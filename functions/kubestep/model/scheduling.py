@@ -25,8 +25,9 @@ def settle_doubts(decisions: Sequence[Decision], policy: Policy) -> None:
             change.effect, change.reason, change.deferred = "failed", change.doubt.reason, False
 
 
-def order_of(decisions: Sequence[Decision]) -> list[graph.Wave]:
-    return graph.waves([d.entry.object for d in decisions if not d.entry.leaving])
+def order_of(decisions: Sequence[Decision], policy: Policy) -> list[graph.Wave]:
+    staying = [d.entry.object for d in decisions if not d.entry.leaving]
+    return graph.waves(staying, policy.settings.namespace)
 
 
 def schedule_of(decisions: Sequence[Decision], order: list[graph.Wave], policy: Policy) -> Schedule:
@@ -43,12 +44,11 @@ def schedule_of(decisions: Sequence[Decision], order: list[graph.Wave], policy: 
     removals = {d.removal.identity: d.removal for d in decisions if d.removal}
     early = {i: r for i, r in removals.items() if goes_first(i, policy) and not r.handed_back}
     late = [d.entry.object for d in decisions if d.removal and d.entry.identity not in early]
+    layers = graph.deletion_layers(late, policy.settings.namespace)
     return Schedule(
         early_removals=list(early.values()),
         waves=waves,
-        removals=[
-            [removals[identity] for identity in layer] for layer in graph.deletion_layers(late)
-        ],
+        removals=[[removals[identity] for identity in layer] for layer in layers],
         expiring=[check for check in waves[-1].checks if check.expiry],
     )
 

@@ -52,7 +52,7 @@ class Claims:
         return known.model_copy(update=declaration | {"leaving": False, "version": ""})
 
     def entry_for(self, declared: Entry, live: Object | None) -> Entry:
-        """The declaration, with the claims that writing it leaves. Raises if it may not be written."""
+        """The declaration, with the claims that writing it leaves. Raises if that is refused."""
         identity, known = declared.identity, self.known.get(declared.identity)
         if known and is_patch(known.object) != is_patch(declared.object):
             raise KubestepError(

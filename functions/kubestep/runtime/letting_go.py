@@ -48,7 +48,7 @@ def let_go(run: Run, removal: Removal) -> None:
         return
     if fate.kind == "delete":
         if not is_terminating(live):
-            driver.delete(live)
+            driver.delete(live, committed=planner.claims.committed.get(identity))
         await_removal(planner.read(entry), uid_of(live))
     elif not removal.handed_back and planner.stand_in(entry, live):
         raise StalePlanError(f"{identity}: another release's version has to be handed back.")

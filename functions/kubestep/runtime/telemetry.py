@@ -4,7 +4,7 @@ import functools
 import traceback
 from collections.abc import Callable
 from pathlib import PurePath
-from typing import Any
+from typing import Any, cast
 
 from aws_lambda_powertools import Logger, Tracer
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
@@ -40,7 +40,7 @@ def observed(step: str) -> Callable[[Handler], Handler]:
             # Raised out here, so that it does not carry the original as its context.
             raise StepError(message)
 
-        return handler
+        return cast(Handler, handler)
 
     return decorate
 

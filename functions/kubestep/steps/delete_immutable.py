@@ -21,9 +21,8 @@ def handler(run: Run) -> Pointer:
     def attempt(item: Change | Removal) -> None:
         return let_go(run, item) if isinstance(item, Removal) else _delete(run, item)
 
-    return Batches(run, layers, attempt, lambda item: item.identity).work() or run.pointer.then(
-        "Apply"
-    )
+    batches = Batches(run, layers, attempt, lambda item: item.identity)
+    return batches.work() or run.pointer.then("Apply")
 
 
 def _delete(run: Run, change: Change) -> None:

@@ -1,11 +1,11 @@
-"""Compares the target with the cluster, and has the server validate every change. Writes nothing."""
+"""Compares the target with the cluster, and has the server validate every change."""
 
 import threading
 from contextlib import suppress
 from functools import cached_property
 
 from kubestep.drivers.protocol import Address
-from kubestep.model import guards, scheduling
+from kubestep.model import scheduling
 from kubestep.model.errors import (
     KubestepError,
     MissingError,
@@ -15,6 +15,7 @@ from kubestep.model.errors import (
     WebhookDownError,
 )
 from kubestep.model.identity import Identity, Object
+from kubestep.model.kinds import CRD, NAMESPACE
 from kubestep.model.manifest import Declared, without_duplicates
 from kubestep.model.ownership import is_terminating
 from kubestep.model.plan import Change, Decision, Decisions, Doubt, Removal
@@ -55,7 +56,7 @@ def _targets(run: Run) -> dict[Identity, Entry]:
 
 
 def _is_container(entry: Entry) -> bool:
-    return entry.identity.group_kind in (guards.NAMESPACE, guards.CRD)
+    return entry.identity.group_kind in (NAMESPACE, CRD)
 
 
 class _Diff:

@@ -13,7 +13,7 @@ from kubestep.runtime.step import step
 def handler(run: Run) -> Pointer:
     decisions = _decisions(run)
     scheduling.settle_doubts(decisions, run.policy)
-    order = scheduling.order_of(decisions)
+    order = scheduling.order_of(decisions, run.policy)
     if run.pointer.plan == 0:
         run.report.warnings = [run.scrub(warning) for warning in run.target.warnings]
     if run.is_plan:

@@ -1,5 +1,7 @@
 """Lets go of what the target lacks, in reverse order, each layer gone before the next."""
 
+from collections.abc import Sequence
+
 from kubestep.model.plan import Check, Removal
 from kubestep.model.pointer import Pointer
 from kubestep.runtime.batches import Batches
@@ -11,9 +13,7 @@ from kubestep.runtime.step import step
 @step("Prune")
 def handler(run: Run) -> Pointer:
     schedule = run.schedule
-    layers: list[list[Check | Removal]] = [
-        [*layer] for layer in (*schedule.removals, schedule.expiring)
-    ]
+    layers: list[Sequence[Check | Removal]] = [*schedule.removals, schedule.expiring]
 
     def attempt(item: Check | Removal) -> None:
         if isinstance(item, Removal):
@@ -21,6 +21,5 @@ def handler(run: Run) -> Pointer:
         else:
             run.drivers.of(item.identity).let_expire(item)
 
-    return Batches(run, layers, attempt, lambda item: item.identity).work() or run.pointer.then(
-        "Finish"
-    )
+    batches = Batches(run, layers, attempt, lambda item: item.identity)
+    return batches.work() or run.pointer.then("Finish")

@@ -1,4 +1,4 @@
-"""Answers for runs that no Catch can see: aborted, timed out, or dead of an error in the machine."""
+"""Answers for runs that no Catch can see: aborted, timed out, or dead of a runtime error."""
 
 import time
 from typing import Any

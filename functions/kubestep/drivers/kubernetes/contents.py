@@ -7,6 +7,7 @@ from kubestep.drivers.protocol import Address
 from kubestep.model import guards
 from kubestep.model.errors import TransientError
 from kubestep.model.identity import Identity, Object
+from kubestep.model.kinds import CRD, NAMESPACE
 from kubestep.model.ownership import is_terminating, uid_of
 
 
@@ -16,11 +17,11 @@ class Contents:
 
     def objection(self, live: Object, leaving: set[Identity]) -> str | None:
         identity = Identity.of(live)
-        if identity.group_kind == guards.NAMESPACE:
+        if identity.group_kind == NAMESPACE:
             resources, unreadable = self._discovery.catalogue()
             resources = [r for r in resources if r.namespaced and r.deletable]
             return self._judge(resources, identity.name, leaving, unreadable)
-        if identity.group_kind == guards.CRD:
+        if identity.group_kind == CRD:
             return self._instances(live, leaving)
         return guards.bound_volume(live)
 

@@ -12,8 +12,8 @@ from urllib.parse import quote
 from kubestep.drivers.kubernetes.api import Api
 from kubestep.drivers.kubernetes.failures import NotFoundError, NotServedError
 from kubestep.model.errors import KubestepError, MissingError
-from kubestep.model.guards import is_custom
 from kubestep.model.identity import Identity, Object, Reference
+from kubestep.model.kinds import is_custom_group
 
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
@@ -75,8 +75,8 @@ class Discovery:
         message = f"the cluster serves no {identity.kind} in {api_version}."
         if other:
             message += f" It serves {other.api_version}."
-        # A group without a dot cannot come from a CRD, so waiting would not help.
-        if not is_custom(identity) or "." not in identity.group:
+        # No CRD can bring a built-in kind, so waiting would not help.
+        if not is_custom_group(identity.group):
             raise KubestepError(f"{message} Check its apiVersion and kind.")
         raise MissingError(
             f"{message} Check its apiVersion and kind, or install its CustomResourceDefinition.",
@@ -91,7 +91,7 @@ class Discovery:
             if reference.kind.lower() in (resource.kind.lower(), resource.plural)
             and reference.group in (None, resource.group)
         ]
-        built_in = [m for m in matches if not is_custom(Identity(m.group, m.kind, "", ""))]
+        built_in = [match for match in matches if not is_custom_group(match.group)]
         if len(matches) > 1 and not built_in:
             kinds = " or ".join(f"{match.kind}.{match.group}" for match in matches)
             raise KubestepError(f"{reference} is ambiguous. Write its kind as {kinds}.")

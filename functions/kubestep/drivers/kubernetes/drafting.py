@@ -9,11 +9,11 @@ from kubestep.drivers.kubernetes.reading import Reader
 from kubestep.drivers.protocol import Wish
 from kubestep.model import adaptations, fieldsets, managers
 from kubestep.model.annotations import is_patch
-from kubestep.model.guards import AWS_AUTH, CRD
+from kubestep.model.guards import AWS_AUTH
 from kubestep.model.identity import Identity, Object
+from kubestep.model.kinds import CLAIM, CRD
 from kubestep.model.readiness import has_readiness
 
-_CLAIM = ("", "PersistentVolumeClaim")
 _AUTOSCALERS = Resource(
     "autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True
 )
@@ -78,7 +78,7 @@ def _is_autoscaled(wish: Wish, body: Object, live: Object, reader: Reader) -> bo
 def _accept_the_irreversible(wish: Wish, live: Object, result: Draft) -> None:
     """An undo must not fail on these, nor any later update that still says the same."""
     kind, committed = wish.entry.identity.group_kind, wish.committed
-    if kind == _CLAIM and (larger := adaptations.keeping_size(result.body, live)):
+    if kind == CLAIM and (larger := adaptations.keeping_size(result.body, live)):
         is_asked_to_shrink = committed and adaptations.keeping_size(result.body, committed.object)
         if wish.policy.undoes or not is_asked_to_shrink:
             result.body = larger[0]

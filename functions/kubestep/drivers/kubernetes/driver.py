@@ -106,5 +106,7 @@ class KubernetesDriver:
     def objection(self, live: Object, leaving: set[Identity]) -> str | None:
         return Contents(self._reader, self._discovery).objection(live, leaving)
 
-    def delete(self, live: Object, successor: Object | None = None) -> None:
+    def delete(
+        self, live: Object, successor: Object | None = None, committed: Entry | None = None
+    ) -> None:
         self._writer.delete(live, successor)
