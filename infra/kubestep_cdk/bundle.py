@@ -11,7 +11,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from kubestep_tools.sandbox.binaries import cache_folder
+from kubestep_tools.app import cache_folder
 
 # What the template's Runtime means: Amazon Linux 2023 has glibc 2.34.
 LAMBDA_PLATFORM = ("--python-version", "3.13", "--python-platform", "x86_64-manylinux_2_34")

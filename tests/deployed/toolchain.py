@@ -21,7 +21,8 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from kubestep_tools.sandbox.binaries import cache_folder, install
+from kubestep_tools.app import cache_folder
+from kubestep_tools.sandbox.binaries import install
 
 PINS = Path(__file__).parent / "tools"
 

@@ -12,6 +12,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeElapsedColumn
 
+from kubestep_tools.app import cache_folder
+
 KUBERNETES_PROGRAMS = (
     "etcd",
     "kube-apiserver",
@@ -24,12 +26,6 @@ KUBERNETES_SPECS = ("kubernetes-server==1.34.3", "kubernetes-client==1.34.3", "e
 
 class InstallError(RuntimeError):
     """A program that the sandbox needs is not there and could not be installed."""
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("KUBESTEP_CACHE"):
-        return Path(chosen).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "kubestep"
 
 
 def kubernetes_binaries() -> Path:
