@@ -2,18 +2,18 @@
 
 import base64
 import json
+import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from kubestep_tools.sandbox import wire
+from kubestep_tools.sandbox import addon_catalog, wire
 from kubestep_tools.sandbox.account import arn
+from kubestep_tools.sandbox.addon_calls import AddonCalls, Operation
+from kubestep_tools.sandbox.addons import Addons
 from kubestep_tools.sandbox.server import Request, Response
 from kubestep_tools.sandbox.wire import AwsError
-
-Operation = Callable[[dict[str, Any]], dict[str, Any]]
-"""Takes a call's parameters, named as boto3 names them. Returns the reply, or raises AwsError."""
 
 
 @dataclass
@@ -27,6 +27,7 @@ class Cluster:
     auto_mode: bool = False
     endpoint: str | None = None  # instead of the control plane's
     ca_pem: str | None = None
+    addons: Addons = field(default_factory=Addons)
 
 
 class Eks:
@@ -34,7 +35,9 @@ class Eks:
         self.clusters: dict[str, Cluster] = {}
         self.access: dict[str, list[str]] = {}  # a role's ARN, and its Kubernetes groups
         self.token_lifetime = 900.0
+        self.catalog = addon_catalog.Catalog()
         self.operations: dict[str, Operation] = {
+            **AddonCalls(self.cluster, self.catalog).operations(),
             "DescribeCluster": self._describe_cluster,
             "ListClusters": lambda _: {"clusters": sorted(self.clusters)},
         }
@@ -42,11 +45,14 @@ class Eks:
         self._ca_pem = ca_pem
         self._version = version
         self._last_created = 0
+        self._one_at_a_time = threading.Lock()
 
     def add_cluster(self, name: str, auto_mode: bool = False) -> Cluster:
         # No two are created in the same second, however fast a test is.
         self._last_created = max(int(time.time()), self._last_created + 1)
         cluster = Cluster(name, self._last_created, self._version, auto_mode=auto_mode)
+        if auto_mode:
+            cluster.addons.software.clear()
         self.clusters[name] = cluster
         return cluster
 
@@ -71,7 +77,9 @@ class Eks:
         if name not in self.operations:
             message = f"The sandbox's EKS does not serve {name or request.path}."
             raise AwsError(400, "InvalidRequestException", message)
-        return Response.json(self.operations[name](json.loads(request.body or b"{}") | parameters))
+        call = json.loads(request.body or b"{}") | parameters
+        with self._one_at_a_time:
+            return Response.json(self.operations[name](call))
 
     def _describe_cluster(self, call: dict[str, Any]) -> dict[str, Any]:
         cluster = self.cluster(call["name"])
