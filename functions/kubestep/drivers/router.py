@@ -38,7 +38,14 @@ class Drivers:
     def _driver(self, is_addon: bool) -> Driver:
         with self._lock:
             if is_addon not in self._made:
-                from kubestep.drivers.kubernetes.driver import KubernetesDriver
-
-                self._made[is_addon] = KubernetesDriver(self._context)
+                self._made[is_addon] = self._make(is_addon)
             return self._made[is_addon]
+
+    def _make(self, is_addon: bool) -> Driver:
+        if is_addon:
+            from kubestep.drivers.addons.driver import AddonDriver
+
+            return AddonDriver(self._context)
+        from kubestep.drivers.kubernetes.driver import KubernetesDriver
+
+        return KubernetesDriver(self._context)

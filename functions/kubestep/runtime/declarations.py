@@ -3,9 +3,10 @@
 from botocore.exceptions import ClientError
 
 from kubestep import aws, settings
+from kubestep.model.addons.declaring import read_addons
 from kubestep.model.charter import Cluster
 from kubestep.model.errors import KubestepError
-from kubestep.model.identity import Object
+from kubestep.model.identity import ADDON_GROUP, Identity, Object
 from kubestep.model.manifest import MAX_MANIFEST_BYTES, Declared, Source, read_manifest
 from kubestep.model.properties import Properties, S3Uri
 from kubestep.model.record import Entry, OutputSource, Settings, Target
@@ -24,13 +25,17 @@ def target_of(request: Request, properties: Properties, cluster: Cluster) -> Tar
             "The execution's input holds a Secret, and Step Functions keeps inputs. "
             "Send manifests with Secrets by ManifestS3Uri."
         )
-    declared, secrets = resolve_secrets(declared, settings.secret_prefix())
+    for obj, location in declared:
+        if Identity.of(obj).group == ADDON_GROUP:
+            raise KubestepError(f"{location}: an add-on belongs in Addons, not in a manifest.")
+    addons = read_addons(request.resource_type, properties, auto_mode=cluster.auto_mode)
+    declared, secrets = resolve_secrets(addons.objects + declared, settings.secret_prefix())
     return Target(
         settings=_settings(properties),
         entries=[Entry(object=each.obj) for each in declared],
         locations=[each.location for each in declared],
         secrets=sorted(secrets),
-        warnings=warnings,
+        warnings=warnings + addons.warnings,
     )
 
 

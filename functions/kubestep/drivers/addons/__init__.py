@@ -1,0 +1,1 @@
+"""Objects that are EKS add-ons."""

@@ -1,0 +1,130 @@
+"""The calls to EKS, and what their errors mean for a run."""
+
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import boto3
+from botocore.exceptions import ClientError
+
+from kubestep import aws
+from kubestep.drivers.protocol import Context
+from kubestep.model.addons.live import live_object
+from kubestep.model.addons.versions import Offer
+from kubestep.model.errors import ConflictError, KubestepError, RejectedError
+from kubestep.model.identity import Object
+
+_NOT_FOUND = ("ResourceNotFoundException", "NotFoundException")
+_REFUSED = ("InvalidParameterException", "InvalidRequestException", "BadRequestException")
+
+
+class _GoneError(ConflictError):
+    """What a call names does not exist, or no longer does."""
+
+
+class Api:
+    def __init__(self, context: Context) -> None:
+        self._context, self._cluster = context, context.cluster
+        self._offers: dict[str, Offer] = {}
+
+    def read(self, name: str) -> Object | None:
+        try:
+            reply = self._call("describe_addon", clusterName=self._cluster.name, addonName=name)
+        except _GoneError:
+            return None
+        associations = reply["addon"].get("podIdentityAssociations", [])
+        return live_object(reply["addon"], self._roles_by_account(associations))
+
+    def offer(self, name: str) -> Offer:
+        if name not in self._offers:
+            listed: list[Any] = []
+            query = {"addonName": name, "kubernetesVersion": self._cluster.version}
+            with suppress(_GoneError):
+                while True:
+                    page = self._call("describe_addon_versions", **query)
+                    for addon in page.get("addons", []):
+                        listed += addon.get("addonVersions", [])
+                    if not page.get("nextToken"):
+                        break
+                    query["nextToken"] = page["nextToken"]
+            self._offers[name] = Offer.of(listed, self._cluster.version)
+        return self._offers[name]
+
+    def schema(self, name: str, version: str) -> str:
+        """Empty if EKS has none, as for a version that it has withdrawn."""
+        try:
+            reply = self._call("describe_addon_configuration", addonName=name, addonVersion=version)
+        except (_GoneError, RejectedError):
+            return ""
+        return str(reply.get("configurationSchema", ""))
+
+    def describe_update(self, name: str, update_id: str) -> dict[str, Any]:
+        query = {"name": self._cluster.name, "addonName": name, "updateId": update_id}
+        return dict(self._call("describe_update", **query)["update"])
+
+    def create(self, name: str, request: dict[str, Any]) -> Object:
+        return live_object(self._change("create_addon", name, **request)["addon"], {})
+
+    def update(self, name: str, request: dict[str, Any]) -> str:
+        return str(self._change("update_addon", name, **request)["update"]["id"])
+
+    def delete(self, name: str, *, preserve: bool) -> None:
+        with suppress(_GoneError):
+            self._change("delete_addon", name, preserve=preserve)
+
+    def tag(self, arn: str, tags: dict[str, str]) -> None:
+        if tags:
+            self._context.confirm_lock()
+            self._call("tag_resource", resourceArn=arn, tags=tags)
+
+    def untag(self, arn: str, keys: list[str]) -> None:
+        if keys:
+            self._context.confirm_lock()
+            self._call("untag_resource", resourceArn=arn, tagKeys=keys)
+
+    def _roles_by_account(self, arns: list[str]) -> dict[str, str]:
+        roles = {}
+        for arn in arns:
+            with suppress(_GoneError):
+                association = self._call(
+                    "describe_pod_identity_association",
+                    clusterName=self._cluster.name,
+                    associationId=arn.rpartition("/")[2],
+                )["association"]
+                roles[association["serviceAccount"]] = association["roleArn"]
+        return roles
+
+    def _change(self, operation: str, name: str, **request: Any) -> Any:
+        self._context.confirm_lock()
+        return self._call(operation, clusterName=self._cluster.name, addonName=name, **request)
+
+    def _call(self, operation: str, **request: Any) -> Any:
+        client = _client(aws.session_for(self._context.role_arn))
+        with aws.explained("EKS"):
+            try:
+                return getattr(client, operation)(**request)
+            except ClientError as error:
+                if (meaning := _meaning(error)) is None:
+                    raise
+                raise meaning from None
+
+
+@lru_cache(maxsize=8)
+def _client(session: boto3.Session) -> Any:
+    return aws.client_of(session, "eks")
+
+
+def _meaning(error: ClientError) -> Exception | None:
+    code, detail = aws.code_of(error), error.response.get("Error", {}).get("Message", "")
+    message = f"EKS refused {error.operation_name}: {detail}"
+    if code in _NOT_FOUND:
+        return _GoneError(message)
+    if code == "ResourceInUseException":
+        return ConflictError(message)
+    if code in _REFUSED:
+        return RejectedError(message, "schema")
+    if code == "AccessDeniedException" and "passrole" in detail.lower().replace(" ", ""):
+        return KubestepError(
+            f"{message.rstrip('.')}. List the role in the provider's AddonRoleArns."
+        )
+    return None

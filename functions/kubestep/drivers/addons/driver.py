@@ -1,0 +1,165 @@
+"""The EKS add-on side of the driver protocol."""
+
+import time
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from kubestep.drivers.addons.api import Api
+from kubestep.drivers.addons.previewing import Previewer
+from kubestep.drivers.addons.writing import UNANSWERED, Writer, await_quiet
+from kubestep.drivers.protocol import Address, Context, Preview, Wish
+from kubestep.model.addons import health, spec
+from kubestep.model.addons.live import WRECKED, is_debris, phase_of
+from kubestep.model.errors import ConflictError, KubestepError, RejectedError, TransientError
+from kubestep.model.identity import Identity, Object, Reference
+from kubestep.model.ownership import Ownership, is_terminating, uid_of, version_of
+from kubestep.model.plan import Change, Check
+from kubestep.model.readiness.verdict import Verdict, failed, ready
+from kubestep.model.record import Entry, Found
+
+
+class AddonDriver:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._api = Api(context)
+        self._writer = Writer(self._api, context)
+
+    def refresh(self) -> None:
+        """Only the versions on offer are cached, and no wait changes them."""
+
+    def place(self, objects: Sequence[Object], namespace: str, known: set[Identity]) -> None:
+        """An add-on is in no namespace."""
+
+    def read(self, address: Address) -> Object | None:
+        live = self._api.read(address.identity.name)
+        return None if live is None or is_debris(live) else live
+
+    def survey(self, addresses: Sequence[Address]) -> dict[Identity, Object | None]:
+        return {}
+
+    def complete(self, live: Object) -> Object:
+        return live
+
+    def look_up(self, reference: Reference, namespace: str) -> Object | None:
+        return self._api.read(reference.name)
+
+    def preview(self, wish: Wish, live: Object | None) -> Preview:
+        return Previewer(self._api, self._writer, self._context, wish).preview(live)
+
+    def apply(self, change: Change, entry: Entry) -> Object:
+        (write,), name, declared = change.writes, change.identity.name, entry.object["spec"]
+        live, wanted = self._api.read(name), write["spec"]
+        if live and is_terminating(live):
+            raise TransientError("is being deleted")
+        if not (live and is_debris(live) and write["verb"] == "create"):
+            _confirm(live, change.uid, change.version)
+        if live is None:
+            conflicts = declared["resolveConflictsOnCreate"]
+            return self._writer.create(name, wanted, conflicts, entry.ownership)
+        if write["verb"] == "create":
+            self._writer.delete(live, preserve=True)
+            raise TransientError(f"was {phase_of(live)}, and is being deleted to be made anew")
+        updates = write["verb"] == "update" and self._writer.sent_update(name) in (None, UNANSWERED)
+        if updates:
+            await_quiet(live)
+        # The claim comes first, since a restore undoes only what the release claims.
+        self._writer.retag(live, wanted["tags"], entry.ownership)
+        if updates:
+            self._writer.update(live, wanted, declared["resolveConflictsOnUpdate"])
+        return live
+
+    def let_expire(self, check: Check) -> None:
+        """No add-on deletes itself."""
+
+    def check_for(self, declared: Object) -> Check | None:
+        wait = declared["spec"].get("wait")
+        if wait is False:
+            return None
+        return Check(
+            identity=Identity.of(declared), api_version=spec.API_VERSION, required=bool(wait)
+        )
+
+    def health(self, check: Check) -> Verdict:
+        name = check.identity.name
+        # The update is read first, so that the add-on's status is no older than its outcome.
+        outcome = self._outcome(name) or ready()
+        if outcome.state != "ready":
+            return outcome
+        if (live := self._api.read(name)) is None:
+            return failed("was deleted by someone else")
+        verdict = health.judge_addon(
+            live, lambda: self._has_nodes, began_at=self._context.began_at, now=time.time()
+        )
+        role = live["spec"].get("serviceAccountRoleArn")
+        if verdict == ready() and role and self._writer.has_dropped_role(name):
+            return ready(f"EKS kept its role {role}. Remove the add-on and add it again to drop it")
+        return verdict
+
+    def rewind(self, live: Object, found: Found | None, patcher: str | None) -> Found:
+        return spec.rewound(live, found)
+
+    def revive(self, found: Found) -> Object:
+        conflicts = dict.fromkeys(
+            ("resolveConflictsOnCreate", "resolveConflictsOnUpdate"), "OVERWRITE"
+        )
+        return spec.addon_object(found.object["metadata"]["name"], found.object["spec"] | conflicts)
+
+    def mark(self, live: Object, ownership: Ownership) -> None:
+        self._writer.mark(live, ownership)
+
+    def give_back(self, live: Object, entry: Entry, patches: Mapping[str, Object]) -> None:
+        """The claim stays until EKS has finished, so that a failure can still be reported."""
+        assert entry.found is not None
+        name, declared = entry.identity.name, entry.object["spec"]
+        written = declared | {"version": entry.pinned.get("version")}
+        wanted = spec.given_back(live["spec"], written, entry.found)
+        outcome = self._outcome(name)
+        if outcome is None and phase_of(live) not in WRECKED:
+            await_quiet(live)
+            is_unsettled = phase_of(live) == "UPDATE_FAILED" or self._writer.sent_update(name)
+            if is_unsettled or spec.needs_update(live["spec"], wanted):
+                self._api.offer(name).choose(wanted["version"], live["spec"]["version"])
+                self._writer.update(live, wanted, declared["resolveConflictsOnUpdate"])
+                raise TransientError("is going back to its earlier settings")
+        elif outcome and outcome.state == "waiting":
+            raise TransientError(outcome.reason)
+        elif outcome and outcome.state == "failed":
+            raise RejectedError(outcome.reason, "policy")
+        marks = Ownership.of(entry.found.object).model_copy(update={"claims": []})
+        self._writer.retag(live, wanted["tags"], marks)
+
+    def objection(self, live: Object, leaving: set[Identity]) -> str | None:
+        return None
+
+    def delete(
+        self, live: Object, successor: Object | None = None, committed: Entry | None = None
+    ) -> None:
+        """Only a committed `Preserve: false` counts: a failed run may have found the software."""
+        _confirm(self._api.read(live["metadata"]["name"]), uid_of(live), version_of(live))
+        self._writer.delete(
+            live, preserve=committed is None or committed.object["spec"]["preserve"]
+        )
+
+    def _outcome(self, name: str) -> Verdict | None:
+        """Of the update that this plan has sent, if it is known to have sent one."""
+        update_id = self._writer.sent_update(name)
+        if update_id is None or update_id == UNANSWERED:
+            return None
+        update = self._api.describe_update(name, update_id)
+        return health.judge_update(update, lambda: self._has_nodes)
+
+    @cached_property
+    def _has_nodes(self) -> bool:
+        """A cluster that cannot be asked is taken to have some, so that no fault is excused."""
+        from kubestep.drivers.kubernetes.api import Api as KubernetesApi
+
+        try:
+            return bool(KubernetesApi(self._context).get("/api/v1/nodes", limit=1)["items"])
+        except (KubestepError, TransientError):
+            return True
+
+
+def _confirm(live: Object | None, uid: str, version: str) -> None:
+    """EKS takes no preconditions. A look just before the write is the nearest thing."""
+    if ((uid_of(live), version_of(live)) if live else ("", "")) != (uid, version):
+        raise ConflictError("changed after it was read")

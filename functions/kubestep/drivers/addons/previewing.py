@@ -1,0 +1,110 @@
+"""Works out what an add-on needs. EKS has no dry run, so its rules are checked here."""
+
+from kubestep.drivers.addons.api import Api
+from kubestep.drivers.addons.writing import UNANSWERED, Writer, await_quiet
+from kubestep.drivers.protocol import Context, Preview, Wish
+from kubestep.model.addons import spec, tags, versions
+from kubestep.model.addons.health import condition_of
+from kubestep.model.addons.live import BUSY, WRECKED, phase_of
+from kubestep.model.addons.spec import Spec
+from kubestep.model.errors import KubestepError, RejectedError
+from kubestep.model.identity import Object
+from kubestep.model.ownership import uid_of
+
+
+class Previewer:
+    def __init__(self, api: Api, writer: Writer, context: Context, wish: Wish) -> None:
+        self._api, self._writer, self._context, self._wish = api, writer, context, wish
+        self._name, self._declared = wish.entry.identity.name, wish.entry.object["spec"]
+        self._result = Preview("unchanged", repeatable=False)
+
+    def preview(self, live: Object | None) -> Preview:
+        wish, result = self._wish, self._result
+        is_new = live is None or phase_of(live) in WRECKED
+        present: Spec = live["spec"] if live else {}
+        version = self._version(None if is_new else present["version"])
+        earlier = [each["spec"] for each in wish.earlier]
+        lent = wish.entry.found if wish.is_guest else None
+        fields = spec.fields_to_set(self._declared | {"version": version}, earlier, lent)
+        wanted, result.displaced = spec.changed(present, fields), set(fields)
+        self._check_room(live, wanted)
+        if live is None or is_new:
+            self._create(live, wanted)
+        else:
+            self._change(live, wanted)
+        if live and wish.explain:
+            result.fields = spec.explained(present, wanted, [self._declared, *earlier])
+        return result
+
+    def _version(self, installed: str | None) -> str:
+        """A stored revision keeps its version, and a new one keeps its predecessor's choice."""
+        wish, asked, cluster = self._wish, self._declared["version"], self._context.cluster.version
+        pinned = wish.entry.pinned.get("version") or versions.still_pinned(
+            wish.committed.pinned if wish.committed else {}, asked, cluster
+        )
+        if not pinned or pinned != installed:
+            pinned = self._api.offer(self._name).choose(pinned or asked, installed)
+        self._result.pinned = wish.entry.pinned or versions.pin(asked, cluster, pinned)
+        return str(pinned)
+
+    def _create(self, wreck: Object | None, wanted: Spec) -> None:
+        result = self._result
+        if wreck and self._wish.is_guest:
+            raise KubestepError(
+                f"{condition_of(wreck)}. It is borrowed, so its owner has to mend it."
+            )
+        self._validate(wanted)
+        result.effect, result.writes = "created", [{"verb": "create", "spec": wanted}]
+        result.reason = f"at {wanted['version']}"
+        if wreck:
+            result.reason += f", in place of one that was {phase_of(wreck)}"
+
+    def _change(self, live: Object, wanted: Spec) -> None:
+        result, present = self._result, live["spec"]
+        updates = self._has_to_update(live, wanted)
+        if updates:
+            self._validate(wanted)
+        if updates and present["version"] != wanted["version"]:
+            result.reason = f"from {present['version']} to {wanted['version']}"
+        if updates or present["tags"] != wanted["tags"]:
+            result.effect = "configured"
+        if result.effect == "configured" or self._wish.marks_differ:
+            result.writes = [{"verb": "update" if updates else "retag", "spec": wanted}]
+
+    def _has_to_update(self, live: Object, wanted: Spec) -> bool:
+        wish, phase = self._wish, phase_of(live)
+        if sent := self._writer.sent_update(self._name):
+            return sent == UNANSWERED
+        differs = spec.needs_update(live["spec"], wanted)
+        # In mid-update, EKS may show the old settings or the new.
+        is_watched = wish.policy.undoes or self._declared.get("wait", wish.policy.settings.wait)
+        if phase not in BUSY or not (differs or (phase == "UPDATING" and is_watched)):
+            return differs or phase == "UPDATE_FAILED"
+        if wish.explain:
+            self._result.warnings.append(f"is {phase}, and an update would wait for that to end")
+            return differs
+        # A restore waits in Apply, where it does not hold up the deciding of everything else.
+        if not wish.policy.carry_on:
+            await_quiet(live)
+        return True
+
+    def _validate(self, wanted: Spec) -> None:
+        configuration = wanted.get("configuration")
+        if not self._wish.validate or not isinstance(configuration, dict):
+            return
+        from kubestep.model.addons.schema import faults_in  # jsonschema is slow to import
+
+        faults = faults_in(configuration, self._api.schema(self._name, wanted["version"]))
+        if faults is None:
+            self._result.warnings.append("its configuration could not be checked beforehand")
+        elif faults:
+            raise RejectedError(f"for {wanted['version']}, {' '.join(faults)}", "schema")
+
+    def _check_room(self, live: Object | None, wanted: Spec) -> None:
+        uid, ownership = uid_of(live) if live else "", self._wish.entry.ownership
+        count = len(wanted["tags"] | tags.marks_for(ownership, uid, {}, self._context.release))
+        if count > tags.MOST_TAGS:
+            raise RejectedError(
+                f"would have {count} tags with kubestep's own, and EKS allows {tags.MOST_TAGS}.",
+                "schema",
+            )

@@ -1,0 +1,106 @@
+"""Changes an add-on, in such a way that any step may be cut short and repeated."""
+
+import random
+import time
+from typing import Any
+
+from kubestep.drivers.addons.api import Api
+from kubestep.drivers.protocol import Context
+from kubestep.model.addons import tags
+from kubestep.model.addons.health import condition_of
+from kubestep.model.addons.live import BUSY, phase_of
+from kubestep.model.addons.spec import Spec, serialized
+from kubestep.model.errors import ConflictError, KubestepError, TransientError
+from kubestep.model.identity import Object
+from kubestep.model.ownership import Ownership, uid_of
+from kubestep.model.stored import digest_of
+
+UNANSWERED = "unanswered"
+"""Stands for the id of an update that may or may not have reached EKS."""
+
+
+def await_quiet(live: Object) -> None:
+    if phase_of(live) in BUSY:
+        raise TransientError(f"{condition_of(live)}, and takes no change until that ends")
+
+
+class Writer:
+    def __init__(self, api: Api, context: Context) -> None:
+        self._api, self._context = api, context
+
+    def sent_update(self, name: str) -> str | None:
+        """The id of the update that this plan has sent to the add-on."""
+        return self._context.recall(f"update-{name}")
+
+    def create(self, name: str, wanted: Spec, conflicts: str, ownership: Ownership) -> Object:
+        """The claims ride in the same call, so the add-on is never without them."""
+        marks = tags.marks_for(ownership, "", {}, self._context.release)
+        request = _request({}, wanted, conflicts) | {"tags": wanted["tags"] | marks}
+        return self._api.create(name, request)
+
+    def update(self, live: Object, wanted: Spec, conflicts: str) -> None:
+        name = live["metadata"]["name"]
+        request = _request(live["spec"], wanted, conflicts)
+        if wanted["version"] not in self._api.offer(name).versions:
+            # It is the installed one, which EKS would no longer take by name.
+            del request["addonVersion"]
+        self._context.remember(f"update-{name}", UNANSWERED)
+        if "serviceAccountRoleArn" in live["spec"].keys() - wanted.keys():
+            self._context.remember(f"role-{name}", "dropped")
+        token = digest_of([self._context.plan_id, name, request])
+        update_id = self._api.update(name, request | {"clientRequestToken": token})
+        self._context.remember(f"update-{name}", update_id)
+
+    def has_dropped_role(self, name: str) -> bool:
+        return self._context.recall(f"role-{name}") is not None
+
+    def retag(self, live: Object, wanted: dict[str, str], ownership: Ownership) -> None:
+        """Old tags go first, to make room. Old marks go last, so that it is never unmarked."""
+        arn, present = live["status"]["arn"], live["status"]["tags"]
+        wanted = wanted | tags.marks_for(ownership, uid_of(live), present, self._context.release)
+        stale = [key for key in present if key not in wanted]
+        self._api.untag(arn, [key for key in stale if not tags.is_mark(key)])
+        self._api.tag(
+            arn, {key: value for key, value in wanted.items() if present.get(key) != value}
+        )
+        self._api.untag(arn, [key for key in stale if tags.is_mark(key)])
+
+    def mark(self, live: Object, ownership: Ownership) -> None:
+        self.retag(live, live["spec"]["tags"], ownership)
+        after = self._api.read(live["metadata"]["name"]) if ownership.claims else None
+        marks = Ownership.of(after) if after else None
+        if after and marks and not marks.claims and not marks.kept_by:
+            # The last two claimants left at once, each counting on the other. One must decide.
+            self.retag(
+                after,
+                after["spec"]["tags"],
+                ownership.model_copy(update={"claims": [self._context.release]}),
+            )
+            time.sleep(random.uniform(0, 0.5))
+            raise ConflictError("its other claimants let go of it at the same moment")
+
+    def delete(self, live: Object, *, preserve: bool) -> None:
+        name, memo = live["metadata"]["name"], f"delete-{uid_of(live)}"
+        if phase_of(live) == "DELETE_FAILED" and self._context.recall(memo):
+            raise KubestepError(condition_of(live))
+        self._api.delete(name, preserve=preserve)
+        self._context.remember(memo, "sent")
+
+
+def _request(live: Spec, wanted: Spec, conflicts: str) -> dict[str, Any]:
+    """EKS keeps a configuration or an association that is left out, so an empty one is sent."""
+    request = {"addonVersion": wanted["version"], "resolveConflicts": conflicts}
+    if "configuration" in wanted or "configuration" in live:
+        values = wanted.get("configuration", {})
+        request["configurationValues"] = values if isinstance(values, str) else serialized(values)
+    # Sent even when it is unchanged: an update without it goes back to the nodes' role.
+    # https://github.com/hashicorp/terraform-provider-aws/pull/19403
+    if "serviceAccountRoleArn" in wanted:
+        request["serviceAccountRoleArn"] = wanted["serviceAccountRoleArn"]
+    if (roles := wanted.get("podIdentityAssociations", {})) != live.get(
+        "podIdentityAssociations", {}
+    ):
+        request["podIdentityAssociations"] = [
+            {"serviceAccount": account, "roleArn": role} for account, role in sorted(roles.items())
+        ]
+    return request

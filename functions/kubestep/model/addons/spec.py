@@ -1,0 +1,95 @@
+"""An add-on's settings as fields, and the value that each should have.
+
+EKS has no field managers. What kubestep has set on a borrowed add-on is therefore on record, as
+the `displaced` fields of what it found.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from kubestep.model.differences import differences
+from kubestep.model.fieldsets import Path
+from kubestep.model.identity import ADDON_GROUP, Object
+from kubestep.model.plan import FieldChange
+from kubestep.model.record import Found
+from kubestep.model.redaction import MASK
+
+API_VERSION = f"{ADDON_GROUP}/v1"
+# What UpdateAddon changes. Tags have calls of their own.
+SETTINGS = ("version", "configuration", "serviceAccountRoleArn", "podIdentityAssociations")
+
+Spec = dict[str, Any]
+Fields = dict[Path, Any]
+"""Each setting and each tag. An empty setting is the same as none, and may be None."""
+
+
+def addon_object(name: str, spec: Spec) -> Object:
+    return {"apiVersion": API_VERSION, "kind": "Addon", "metadata": {"name": name}, "spec": spec}
+
+
+def serialized(value: Any) -> str:
+    """Also for comparing: to Python, true equals 1."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def fields_of(spec: Spec) -> Fields:
+    fields: Fields = {(name,): spec[name] or None for name in SETTINGS if name in spec}
+    return fields | {("tags", key): value for key, value in spec.get("tags", {}).items()}
+
+
+def changed(spec: Spec, fields: Fields) -> Spec:
+    """The settings and tags of `spec`, with these fields set or, for None, removed."""
+    result: Spec = {"tags": {}}
+    for (*parents, name), value in (fields_of(spec) | fields).items():
+        if value is not None:
+            (result["tags"] if parents else result)[name] = value
+    return result
+
+
+def needs_update(live: Spec, wanted: Spec) -> bool:
+    return any(serialized(live.get(name)) != serialized(wanted.get(name)) for name in SETTINGS)
+
+
+def fields_to_set(declared: Spec, earlier: Iterable[Spec], lent: Found | None) -> Fields:
+    """What the release has a say in. Tags that other tools have set are never among it.
+
+    A setting that is left out is cleared, except on an add-on that is only `lent`: there it has
+    the value that its owner gave it.
+    """
+    dropped = {path for spec in earlier for path in fields_of(spec)}
+    if lent is None:
+        return dict.fromkeys([*dropped, *((name,) for name in SETTINGS)]) | fields_of(declared)
+    found = fields_of(lent.object["spec"])
+    dropped |= {path for path in lent.displaced if path[0] in SETTINGS}
+    return {path: found.get(path) for path in dropped} | fields_of(declared)
+
+
+def rewound(live: Object, found: Found | None) -> Found:
+    """The add-on as it would be had kubestep never written to it."""
+    if found is None:
+        return Found(object=live)
+    earlier = fields_of(found.object["spec"])
+    spec = changed(live["spec"], {path: earlier.get(path) for path in found.displaced})
+    return Found(object=found.object | {"spec": spec}, displaced=found.displaced)
+
+
+def given_back(live: Spec, written: Spec, found: Found) -> Spec:
+    """What someone else has changed since the release wrote it stays as they left it."""
+    now, ours, earlier = map(fields_of, (live, written, found.object["spec"]))
+    held = [p for p in found.displaced if serialized(now.get(p)) == serialized(ours.get(p))]
+    return changed(live, {path: earlier.get(path) for path in held})
+
+
+def explained(
+    live: Spec, wanted: Spec, declarations: Iterable[Mapping[str, Any]]
+) -> list[FieldChange]:
+    """Where a secret stands, the old value is hidden too: it may be an older secret."""
+    hidden = tuple(
+        f"spec.configuration.{key}" for each in declarations for key in each.get("secretKeys", ())
+    )
+    changes = differences(addon_object("", live), addon_object("", wanted))
+    for change in changes:
+        if change.path.startswith(hidden) or (hidden and change.path == "spec.configuration"):
+            change.old, change.new = change.old and MASK, change.new and MASK
+    return changes
