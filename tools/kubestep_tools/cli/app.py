@@ -4,22 +4,56 @@ Commands import what they need only when they run: boto3 or rich alone would use
 `--help` may take.
 """
 
+import os
+import sys
+from typing import Annotated
+
 import typer
 
-from kubestep.model.errors import KubestepError
-from kubestep_tools.cli import local_commands
+from kubestep.model.errors import KubestepError, TransientError
+from kubestep_tools.cli import exits
+from kubestep_tools.cli.commands import changing, local, reading
+from kubestep_tools.cli.commands.options import with_groups
 
 # Help is plain text because rich takes longer to load than everything else together.
 app = typer.Typer(
-    help="Deploy Kubernetes manifests and EKS add-ons as one transaction.",
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(local_commands.init)
-app.command()(local_commands.demo)
-app.command(context_settings={"allow_interspersed_args": False})(local_commands.sandbox)
+for _command in (
+    reading.plan,
+    changing.apply,
+    reading.status,
+    reading.history,
+    changing.rollback,
+    changing.reconcile,
+    changing.delete,
+    changing.forget,
+):
+    app.command()(with_groups(_command))
+app.command()(local.init)
+app.command()(local.demo)
+app.command(context_settings={"allow_interspersed_args": False})(local.sandbox)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"kubestep {version('kubestep')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _kubestep(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Deploy Kubernetes manifests and EKS add-ons as one transaction."""
 
 
 def run(arguments: list[str]) -> int:
@@ -27,7 +61,23 @@ def run(arguments: list[str]) -> int:
         typer.main.get_command(app).main(arguments, prog_name="kubestep")
     except SystemExit as ending:
         return int(ending.code or 0)
-    except KubestepError as error:
-        typer.echo(f"Error: {error}", err=True)
-        return 2
-    return 0
+    except exits.ReaderLeft:
+        # Python would complain when it fails to flush the rest at its exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return exits.READER_LEFT
+    except (KubestepError, TransientError) as error:
+        _explain(error)
+    except Exception as error:
+        # A fault of our own. Python's status for it would be 1, which from `plan` means changes.
+        sys.excepthook(type(error), error, error.__traceback__)
+    return exits.ERROR
+
+
+def _explain(error: Exception) -> None:
+    from kubestep_tools.cli.aws_errors import message_of
+    from kubestep_tools.cli.results import show_error
+    from kubestep_tools.cli.screen import messages
+
+    screen = messages()
+    show_error(screen, message_of(error))
+    screen.lines([[note] for note in getattr(error, "__notes__", [])], indent=2)

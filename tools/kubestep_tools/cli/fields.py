@@ -24,8 +24,9 @@ def field_lines(change: FieldChange, width: int) -> list[list[Part]]:
         line = _one_line(change.path, old, new)
         if sum(len(part if isinstance(part, str) else part[0]) for part in line) <= width:
             return [line]
-    marked = [(f"  {mark} {text}", _STYLES[mark]) for mark, text in _compared(old, new)]
-    return [[f"{change.path}:"], *([part] for part in marked)]
+    lines: list[list[Part]] = [[f"{change.path}:"]]
+    lines += ([(f"  {mark} {text}", _STYLES[mark])] for mark, text in _compared(old, new))
+    return lines
 
 
 def _one_line(path: str, old: list[str], new: list[str]) -> list[Part]:

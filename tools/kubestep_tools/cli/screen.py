@@ -10,6 +10,8 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
+from kubestep_tools.cli.exits import ReaderLeft
+
 Part = str | tuple[str, str]
 """Text, or text and its style."""
 
@@ -36,10 +38,6 @@ class _Console(Console):
     def on_broken_pipe(self) -> None:
         """rich would exit with 1, which from `plan` means that there are changes."""
         raise ReaderLeft
-
-
-class ReaderLeft(BaseException):
-    """Whatever read the output, such as `head`, has stopped."""
 
 
 class Screen:
@@ -84,7 +82,7 @@ class Screen:
         """Aligned columns, with each row's note, if it has one, beneath it."""
         cells = [[styled((name, "bold")) for name in header], *([*map(styled, r)] for r in rows)]
         widths = [max(row[n].cell_len for row in cells) + _COLUMN_GAP for n in range(len(header))]
-        # Where the first column would push the others off the screen, long names get their own line.
+        # A name that would push the other columns off the screen gets a line of its own.
         room = self.console.width + _COLUMN_GAP - sum(widths[1:])
         if self.is_terminal and widths[0] > room >= len(header[0]) + _COLUMN_GAP:
             widths[0] = room
@@ -102,6 +100,9 @@ class Screen:
                 self.prose(note, indent=note_indent)
                 held = []
         self._print(held)
+
+    def ask(self, question: str) -> None:
+        self.console.print(styled((question, "bold")), end="", soft_wrap=True)
 
     def data(self, value: object) -> None:
         self.verbatim(json.dumps(value, indent=2))

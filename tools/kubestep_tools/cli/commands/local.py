@@ -1,5 +1,6 @@
 """The commands that need no AWS account."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -9,18 +10,28 @@ from typing import Annotated
 import typer
 
 from kubestep.model.errors import KubestepError
+from kubestep_tools.cli.commands.options import Json
 
 _SANDBOX_MODULES = ("cryptography", "flask", "moto", "rattler")
 
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it is missing.")],
+    as_json: Json = False,
 ) -> None:
     """Write out the provider's SAM app, ready for `sam build`."""
     from kubestep_tools.cli.scaffold import write_app
+    from kubestep_tools.cli.screen import output
 
-    written = write_app(folder)
-    typer.echo(f"Wrote {len(written)} files to {folder}.")
+    written, screen = write_app(folder), output()
+    if as_json:
+        screen.data({"folder": str(folder), "written": [str(path) for path in written]})
+        return
+    did = f"Wrote {len(written)} files to" if written else "The app is already in"
+    screen.line(f"{did} {folder}. To deploy it:")
+    screen.line()
+    steps = [f"cd {shlex.quote(str(folder))}", "sam build", "sam deploy --guided"]
+    screen.lines([[step] for step in steps], indent=2)
 
 
 def demo() -> None:

@@ -1,0 +1,24 @@
+"""Words AWS's errors for someone at a keyboard."""
+
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
+
+from kubestep.aws import code_of
+
+_EXPIRED = ("ExpiredToken", "ExpiredTokenException", "InvalidClientTokenId", "InvalidAccessKeyId")
+_MISPLACED = ("NoSuchBucket", "StateMachineDoesNotExist")
+
+
+def message_of(error: Exception) -> str:
+    """The engine words these errors for a Lambda in a VPC, so this goes back to their cause."""
+    cause = error.__context__
+    if isinstance(cause, NoCredentialsError):
+        return "There are no AWS credentials. Give --profile, or try `kubestep sandbox`."
+    if isinstance(cause, NoRegionError):
+        return "No AWS region is set. Give --region or --profile, or try `kubestep sandbox`."
+    if isinstance(cause, BotoCoreError):
+        return " ".join(str(cause).split())
+    if isinstance(cause, ClientError) and code_of(cause) in _EXPIRED:
+        return f"{error} Sign in to AWS again."
+    if isinstance(cause, ClientError) and code_of(cause) in _MISPLACED:
+        return f"{error} (Check KUBESTEP_BUCKET and KUBESTEP_STATE_MACHINE_ARN.)"
+    return str(error)

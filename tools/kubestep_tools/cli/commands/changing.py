@@ -1,0 +1,93 @@
+"""The commands that change a release. Each shows its plan and asks, unless told `--yes`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kubestep.model.errors import KubestepError
+from kubestep_tools.cli.commands.options import Connection, Manifests, Manner, release_argument
+
+if TYPE_CHECKING:
+    from kubestep.model.request import Action
+
+Release = Annotated[str, release_argument()]
+
+
+def apply(
+    release: Annotated[
+        str, release_argument("STACK/ID, which may be new, or a part of a name without the slash.")
+    ],
+    *,
+    manifests: Manifests,
+    manner: Manner,
+    connection: Connection,
+) -> None:
+    """Deploy manifests as a release's next revision.
+
+    The manifests are the whole release: what they lack is pruned. A flag that is left out keeps
+    the value that the release has.
+
+    \b
+      kubestep apply shop/Web -f web.yaml
+      helm template web ./chart | kubestep apply shop/Web -f - -n shop
+    """
+    if not manifests.files:
+        raise KubestepError(
+            "Give the manifests with -f: a file, a folder, or - for standard input."
+        )
+
+    from kubestep_tools.cli import proposals, running
+    from kubestep_tools.cli.provider import Provider
+
+    provider = Provider(connection)
+    proposal = proposals.applying(provider, release, manifests)
+    raise typer.Exit(running.carry_out(provider, proposal, manner))
+
+
+def rollback(
+    release: Release,
+    revision: Annotated[
+        int | None, typer.Argument(help="If left out, the last one that differs.")
+    ] = None,
+    *,
+    manner: Manner,
+    connection: Connection,
+) -> None:
+    """Go back to an earlier revision."""
+    _from_the_store("rollback", release, manner, connection, revision)
+
+
+def reconcile(release: Release, *, manner: Manner, connection: Connection) -> None:
+    """Mend drift or an interrupted run.
+
+    It deploys the current revision again.
+    """
+    _from_the_store("reconcile", release, manner, connection)
+
+
+def delete(release: Release, *, manner: Manner, connection: Connection) -> None:
+    """Delete a release and its objects.
+
+    Objects that it borrowed or shares, or that hold data, are kept. So are its revisions, and
+    `rollback` deploys the last one again.
+    """
+    _from_the_store("delete", release, manner, connection)
+
+
+def forget(release: Release, *, manner: Manner, connection: Connection) -> None:
+    """Drop a release and leave its objects in the cluster.
+
+    For a resource that its stack retained, or a cluster that is out of reach.
+    """
+    _from_the_store("forget", release, manner, connection)
+
+
+def _from_the_store(
+    action: "Action", name: str, manner: Manner, connection: Connection, revision: int | None = None
+) -> None:
+    from kubestep_tools.cli import proposals, running
+    from kubestep_tools.cli.provider import Provider
+
+    provider = Provider(connection)
+    proposal = proposals.stored(provider, action, name, revision, unattended=manner.yes)
+    raise typer.Exit(running.carry_out(provider, proposal, manner))

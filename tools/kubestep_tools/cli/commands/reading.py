@@ -1,0 +1,106 @@
+"""The commands that change nothing."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kubestep.model.errors import KubestepError
+from kubestep_tools.cli.commands.options import Connection, Json, Manifests, pairs, release_argument
+
+
+def plan(
+    release: Annotated[str | None, release_argument()] = None,
+    *,
+    template: Annotated[
+        Path | None,
+        typer.Option(
+            "--template", "-t", metavar="FILE", help="A CloudFormation or synthesized CDK template."
+        ),
+    ] = None,
+    stack: Annotated[
+        str | None, typer.Option("--stack", metavar="NAME", help="The template's stack.")
+    ] = None,
+    parameters: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--parameter",
+            "-p",
+            metavar="NAME=VALUE",
+            help="A parameter, or another value that the template refers to. Repeatable.",
+        ),
+    ] = None,
+    manifests: Manifests,
+    graph: Annotated[bool, typer.Option("--graph", help="Print the order as Mermaid.")] = False,
+    as_json: Json = False,
+    connection: Connection,
+) -> None:
+    """Show what a manifest or template would change, or drift.
+
+    With neither -f nor --template, it compares the release, or every release, with the cluster.
+    The exit status is 0 for no changes, 1 for changes and 2 for an error.
+
+    \b
+      kubestep plan shop/Web -f web.yaml
+      kubestep plan --template cdk.out/Shop.template.json
+      kubestep plan
+    """
+    if graph and as_json:
+        raise KubestepError("Give --graph or --json, not both. The JSON holds the order too.")
+    if template is None and (stack or parameters):
+        raise KubestepError("--stack and --parameter go with --template.")
+    if template and manifests.files:
+        raise KubestepError("Give -f or --template, not both.")
+    if not manifests.files and manifests != Manifests():
+        raise KubestepError("Flags such as --namespace, --set and --replace go with -f.")
+    values = pairs("--parameter", parameters)
+
+    from kubestep_tools.cli import planning, proposals
+    from kubestep_tools.cli.provider import Provider
+    from kubestep_tools.cli.template.resources import proposals_of
+
+    provider = Provider(connection)
+    if template:
+        proposed = proposals_of(provider, template, stack, values, release)
+    elif manifests.files:
+        proposed = [proposals.applying(provider, release, manifests)]
+    else:
+        proposed = proposals.drift(provider, release)
+    form: planning.Form = "json" if as_json else "graph" if graph else "text"
+    raise typer.Exit(planning.report(provider, proposed, form))
+
+
+def status(
+    release: Annotated[str | None, release_argument()] = None,
+    *,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="First watch the release's run until it ends.")
+    ] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", "-a", help="List deleted releases too.")
+    ] = False,
+    as_json: Json = False,
+    connection: Connection,
+) -> None:
+    """List releases, or show one's objects, lock and last error."""
+    if follow and release is None:
+        raise KubestepError("Name the release to follow.")
+
+    from kubestep_tools.cli import status as view
+    from kubestep_tools.cli.provider import Provider
+
+    provider = Provider(connection)
+    if release is None:
+        view.show_all(provider, with_deleted=everything, as_json=as_json)
+    else:
+        raise typer.Exit(view.show_one(provider, release, follow=follow, as_json=as_json))
+
+
+def history(
+    release: Annotated[str, release_argument()], *, as_json: Json = False, connection: Connection
+) -> None:
+    """List a release's revisions and failed runs."""
+    from kubestep_tools.cli.history import show_history
+    from kubestep_tools.cli.provider import Provider
+
+    show_history(Provider(connection), release, as_json=as_json)

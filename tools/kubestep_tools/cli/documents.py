@@ -1,0 +1,39 @@
+"""What `--json` prints for runs and objects. Keys may be added, but never renamed or removed."""
+
+from collections.abc import Sequence
+
+from kubestep.model.identity import Identity
+from kubestep.model.plan import Outcome, Result
+from kubestep_tools.cli.effects import counts, has_changes
+
+
+def identity_document(identity: Identity) -> dict[str, object]:
+    return {"object": str(identity), **identity._asdict()}
+
+
+def outcome_document(outcome: Outcome) -> dict[str, object]:
+    return {
+        "cluster": outcome.cluster,
+        "release": outcome.release,
+        "action": outcome.action,
+        "succeeded": outcome.succeeded,
+        "changed": has_changes([each for each in outcome.results if each.effect != "failed"]),
+        "revision": outcome.revision,
+        "counts": counts(outcome.results),
+        "objects": _objects(outcome.results),
+        "errors": outcome.causes,
+        "aftermath": outcome.aftermath,
+        "restored": _objects(outcome.restored),
+        "unrestored": outcome.unrestored,
+        "warnings": outcome.warnings,
+        "outputs": outcome.outputs,
+        "execution": outcome.execution or None,
+    }
+
+
+def _objects(results: Sequence[Result]) -> list[dict[str, object]]:
+    return [
+        identity_document(result.identity)
+        | result.model_dump(include={"effect", "reason", "warnings", "fields"})
+        for result in sorted(results, key=lambda result: str(result.identity))
+    ]

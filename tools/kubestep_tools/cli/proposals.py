@@ -1,0 +1,143 @@
+"""Turns what a person typed into something to plan or to do."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from kubestep.model import course
+from kubestep.model.errors import KubestepError
+from kubestep.model.head import Head
+from kubestep.model.identity import Identity
+from kubestep.model.manifest import Declared, Reading, read_manifest
+from kubestep.model.properties import MANIFEST_TYPE, parse_properties
+from kubestep.model.request import Action, Request
+from kubestep_tools.cli import naming
+from kubestep_tools.cli.commands.options import Manifests, pairs
+from kubestep_tools.cli.inheritance import inherited_properties, last_sent
+from kubestep_tools.cli.manifests import sources_in
+from kubestep_tools.cli.provider import Provider
+from kubestep_tools.cli.standing import is_live, state_of
+
+_UNNAMED = "new/Release"
+
+
+class Unresolved(NamedTuple):
+    """A value in a template that only a deploy can work out."""
+
+    name: str
+    property: str
+    assumed: str | None
+    """Where the plan took it from instead. None if the property holds a placeholder."""
+
+
+@dataclass
+class Proposal:
+    action: Action
+    head: Head
+    """The release as it stood when this was proposed."""
+    revision: int | None = None
+    properties: dict[str, Any] | None = field(default=None, repr=False)
+    resource_type: str = MANIFEST_TYPE
+    objects: list[Declared] | None = field(default=None, repr=False)
+    """To be uploaded, and named in ManifestS3Uri."""
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    unresolved: list[Unresolved] = field(default_factory=list)
+    fault: str = ""
+    """Why it cannot even be planned."""
+
+    def execution_input(self, *, plan: bool, uploaded: str | None = None) -> dict[str, Any]:
+        request: dict[str, Any] = {"action": "plan", "of": self.action}
+        request = request if plan else {"action": self.action}
+        request |= {"cluster": self.head.cluster, "release": self.head.release}
+        if self.revision is not None:
+            request["revision"] = self.revision
+        if self.properties is not None:
+            manifest = {"ManifestS3Uri": uploaded} if uploaded else {}
+            request |= {"type": self.resource_type, "properties": self.properties | manifest}
+        return request
+
+
+def applying(provider: Provider, name: str | None, flags: Manifests) -> Proposal:
+    """Without a name, the manifest's objects tell which release it is."""
+    given = pairs("--set", flags.substitutions)
+    head = None if name is None else naming.find_or_name(provider, name)
+    sources = sources_in(provider, flags.files or [], recursive=flags.recursive)
+    notes = []
+    if head is None:
+        head, note = _holder(provider, read_manifest(sources, given), flags.namespace)
+        notes.append(note)
+    sent = last_sent(provider.store, head).get("Substitutions") or {}
+    properties = inherited_properties(provider.store, head) | _properties_in(flags)
+    checked = parse_properties(
+        MANIFEST_TYPE,
+        {"ClusterName": head.cluster, "Manifest": "[]", "Substitutions": sent | given} | properties,
+    )
+    if reused := sorted(sent.keys() - given.keys()):
+        notes.append(f"Substitutions as CloudFormation last sent them: {', '.join(reused)}.")
+    objects, warnings = read_manifest(sources, checked.substitutions)
+    return Proposal(
+        "apply", head, properties=properties, objects=objects, notes=notes, warnings=warnings
+    )
+
+
+def stored(
+    provider: Provider, action: Action, name: str, revision: int | None, *, unattended: bool
+) -> Proposal:
+    """An action that needs nothing but what the store has."""
+    head = naming.find(provider, name)
+    # In a script, shop/Web is a whole name, and must never come to mean shop/WebCache.
+    if unattended and "/" in name and name != head.release:
+        raise KubestepError(
+            f"There is no release {name}. With --yes, a name with a slash has to be whole: "
+            f"did you mean {head.release}?"
+        )
+    proposal = Proposal(action, head, revision)
+    if action == "rollback":
+        request = Request.by_hand(proposal.execution_input(plan=False), started_at=0)
+        proposal.revision = course._rollback_target(request, head).number
+    elif action == "reconcile":
+        _check_is_live(head)
+    return proposal
+
+
+def drift(provider: Provider, name: str | None) -> list[Proposal]:
+    if name is not None:
+        return [stored(provider, "reconcile", name, None, unattended=False)]
+    heads = [
+        head for head in provider.heads(provider.releases()) if head.current or head.unfinished
+    ]
+    if not heads:
+        raise KubestepError("There are no releases to check for drift. Give -f or --template.")
+    return [Proposal("reconcile", head) for head in heads]
+
+
+def _check_is_live(head: Head) -> None:
+    if not is_live(head):
+        advice = " `kubestep rollback` deploys its last revision again." if head.revisions else ""
+        raise KubestepError(f"{head.release} is {state_of(head)}.{advice}")
+
+
+def _holder(provider: Provider, reading: Reading, namespace: str | None) -> tuple[Head, str]:
+    identities = [Identity.of(each.obj) for each in reading.objects]
+    if head := naming.holder_of(provider, identities, namespace):
+        return head, "No release was named. This one has the most of these objects."
+    if provider.cluster is None:
+        raise KubestepError("No release has these objects. Name one, or give --cluster.")
+    head = naming.new_or_existing(provider, provider.cluster, _UNNAMED)
+    return head, "No release was named, and none has these objects."
+
+
+def _properties_in(flags: Manifests) -> dict[str, Any]:
+    properties = {
+        "Namespace": flags.namespace,
+        "Replace": flags.replace,
+        "Prune": flags.prune,
+        "PruneAllowlist": flags.prune_allowlist or None,
+        "Overwrite": flags.overwrite,
+        "TakeOwnership": flags.take_ownership,
+        "SkipValidation": None if flags.validate is None else not flags.validate,
+        "Wait": flags.wait,
+        "TimeoutSeconds": flags.timeout,
+        "RoleArn": flags.role_arn,
+    }
+    return {name: value for name, value in properties.items() if value is not None}

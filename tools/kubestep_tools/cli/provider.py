@@ -1,0 +1,127 @@
+"""Finds a deployed provider, and reaches its state machine and its store."""
+
+import json
+import os
+import re
+import secrets
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import boto3
+from botocore.config import Config
+
+from kubestep.aws import explained
+from kubestep.model.errors import KubestepError
+from kubestep.model.head import Head
+from kubestep.model.record import Record
+from kubestep.model.request import Release
+from kubestep.store import Store
+from kubestep_tools.cli.commands.options import DEFAULT_PREFIX, Connection
+from kubestep_tools.cli.execution import Execution
+
+_PARALLEL_READS = 8
+_CONFIG = Config(connect_timeout=10, retries={"mode": "standard"})
+_MACHINE, _BUCKET = "KUBESTEP_STATE_MACHINE_ARN", "KUBESTEP_BUCKET"
+_MACHINE_ARN = re.compile(r"arn:([a-z-]+):states:([a-z0-9-]+):([0-9]{12}):stateMachine:[^:]+")
+
+
+class Account(NamedTuple):
+    partition: str
+    region: str
+    id: str
+
+
+class Provider:
+    def __init__(self, connection: Connection) -> None:
+        self.connection, self.cluster = connection, connection.cluster
+        self.export_prefix = connection.export_prefix or DEFAULT_PREFIX
+        self._clients: dict[str, Any] = {}
+        named = None if connection.export_prefix else _from_environment()
+        region = connection.region or os.environ.get("AWS_REGION") or None
+        if named:
+            region = _account_of(named[0]).region
+            if connection.region not in (None, region):
+                raise KubestepError(f"{_MACHINE} is in {region}. Unset it, or leave out --region.")
+        with explained("AWS"):
+            self._session = boto3.Session(profile_name=connection.profile, region_name=region)
+        self.machine_arn, bucket = named or self._from_exports()
+        self.account = _account_of(self.machine_arn)
+        self.store = Store(self.client("s3"), bucket)
+
+    def client(self, service: str) -> Any:
+        if service not in self._clients:
+            try:
+                with explained("AWS"):
+                    made = self._session.client(service, config=_CONFIG)  # type: ignore[call-overload]
+            except ValueError as error:  # How botocore refuses a malformed endpoint.
+                raise KubestepError(str(error)) from None
+            self._clients[service] = made
+        return self._clients[service]
+
+    @cached_property
+    def exports(self) -> dict[str, str]:
+        pages = self.client("cloudformation").get_paginator("list_exports").paginate()
+        with explained("CloudFormation"):
+            return {export["Name"]: export["Value"] for page in pages for export in page["Exports"]}
+
+    def releases(self) -> list[Release]:
+        """Those of the chosen cluster, or of every cluster."""
+        return list(self.store.releases(f"{self.cluster}/" if self.cluster else ""))
+
+    def heads(self, releases: Iterable[Release]) -> list[Head]:
+        with ThreadPoolExecutor(_PARALLEL_READS) as pool:
+            return list(pool.map(self.store.head, releases))
+
+    def records(self, keys: Iterable[str]) -> list[Record]:
+        with ThreadPoolExecutor(_PARALLEL_READS) as pool:
+            return list(pool.map(lambda key: self.store.read(key, Record), keys))
+
+    def new_execution(self, action: str) -> Execution:
+        """Named before it starts, so that it can be pointed to even if the reply is lost."""
+        name = (
+            f"cli-{action}-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
+        )
+        return self.execution(f"{self.machine_arn.replace(':stateMachine:', ':execution:')}:{name}")
+
+    def execution(self, arn: str) -> Execution:
+        return Execution(self.client("stepfunctions"), self.store, arn)
+
+    def start(self, execution: Execution, request: dict[str, Any]) -> None:
+        states = self.client("stepfunctions")
+        with explained("Step Functions"):
+            states.start_execution(
+                stateMachineArn=self.machine_arn, name=execution.run, input=json.dumps(request)
+            )
+
+    def _from_exports(self) -> tuple[str, str]:
+        names = f"{self.export_prefix}-StateMachineArn", f"{self.export_prefix}-Bucket"
+        if all(name in self.exports for name in names):
+            return self.exports[names[0]], self.exports[names[1]]
+        prefixes = (name.removesuffix("-StateMachineArn") for name in self.exports)
+        others = sorted(
+            prefix for prefix in prefixes if f"{prefix}-DeployerRoleArn" in self.exports
+        )
+        advice = (
+            f"Give --export-prefix: {' or '.join(others)}."
+            if others
+            else "Check --profile and --region, or deploy one with `kubestep init`."
+        )
+        raise KubestepError(
+            f"There is no provider in {self._session.region_name} that exports {names[0]}. {advice}"
+        )
+
+
+def _from_environment() -> tuple[str, str] | None:
+    machine, bucket = os.environ.get(_MACHINE), os.environ.get(_BUCKET)
+    if bool(machine) != bool(bucket):
+        raise KubestepError(f"Set both {_MACHINE} and {_BUCKET}, or neither.")
+    return (machine, bucket) if machine and bucket else None
+
+
+def _account_of(machine_arn: str) -> Account:
+    if not (match := _MACHINE_ARN.fullmatch(machine_arn)):
+        raise KubestepError(f"{machine_arn} is not the ARN of a state machine. Check {_MACHINE}.")
+    return Account(*match.groups())

@@ -1,0 +1,50 @@
+"""What a release's head says about how the release stands."""
+
+from typing import Literal
+
+from kubestep.model.head import Ended, Head
+from kubestep.model.request import Release
+
+State = Literal["deployed", "running", "failed", "interrupted", "deleted", "forgotten"]
+
+
+def release_of(head: Head) -> Release:
+    return Release(head.cluster, head.release)
+
+
+def is_live(head: Head) -> bool:
+    return state_of(head) not in ("deleted", "forgotten")
+
+
+def state_of(head: Head) -> State:
+    if head.lock:
+        return "running"
+    if head.unfinished:
+        return "interrupted"
+    last = head.runs[-1] if head.runs else None
+    if head.committed:
+        return "failed" if last and not last.succeeded else "deployed"
+    # A failed attempt to bring it back does not undo a release's removal.
+    done = next((ended for ended in reversed(head.runs) if ended.succeeded), None)
+    if done is None and last:
+        return "failed"
+    return "forgotten" if done and done.action == "forget" else "deleted"
+
+
+def last_error(head: Head) -> Ended | None:
+    return next((ended for ended in reversed(head.runs) if not ended.succeeded), None)
+
+
+def updated_at(head: Head) -> float | None:
+    moments = [ended.ended_at for ended in head.runs] + ([head.lock.since] if head.lock else [])
+    return max(moments, default=None)
+
+
+def differs_from_cloudformation(head: Head) -> bool:
+    """A rollback makes a new revision, so it is the content that counts and not the number."""
+    if head.sent is None or head.sent.revision == head.current:
+        return False
+    sent, current = head.revision(head.sent.revision), head.committed
+    if sent is None or current is None:
+        return True
+    return (sent.digest, sent.settings) != (current.digest, current.settings)

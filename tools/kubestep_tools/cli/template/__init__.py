@@ -1,0 +1,1 @@
+"""Works out, before a deploy, what CloudFormation would send for a template."""

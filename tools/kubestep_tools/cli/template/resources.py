@@ -1,0 +1,182 @@
+"""Turns a template's kubestep resources, and those that it no longer has, into proposals."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from kubestep.model.errors import KubestepError
+from kubestep.model.head import Head
+from kubestep.model.manifest import Source, read_manifest
+from kubestep.model.ownership import stack_of
+from kubestep.model.properties import ADDONS_TYPE, MANIFEST_TYPE, S3Uri, parse_properties
+from kubestep.model.request import RELEASE_NAME, Release
+from kubestep.model.suggestions import suggestion
+from kubestep_tools.cli import manifests, naming
+from kubestep_tools.cli.inheritance import last_sent
+from kubestep_tools.cli.proposals import Proposal, Unresolved
+from kubestep_tools.cli.provider import Provider
+from kubestep_tools.cli.results import show_warning
+from kubestep_tools.cli.screen import messages
+from kubestep_tools.cli.standing import is_live
+from kubestep_tools.cli.template import files
+from kubestep_tools.cli.template.intrinsics import Evaluator
+from kubestep_tools.cli.template.lookups import AccountLookups
+from kubestep_tools.cli.template.properties import evaluated
+
+_NESTED = ("AWS::CloudFormation::Stack", "AWS::Serverless::Application")
+_REMOVED = "The template no longer has it here. It is deleted, unless it was set to Retain."
+
+
+def proposals_of(
+    provider: Provider, path: Path, stack: str | None, given: Mapping[str, str], only: str | None
+) -> list[Proposal]:
+    """Those of removed resources come last, as they do in a stack update."""
+    template = files.read_template(path)
+    ours = {name: it for name, it in template["Resources"].items() if _is_ours(provider, it)}
+    known = list(provider.store.releases())
+    stack = stack or files.synthesized_stack_name(path) or _stack_with(provider, ours, known, path)
+    if not RELEASE_NAME.fullmatch(f"{stack}/Any"):
+        raise KubestepError(f"{stack} is not a stack's name (an ARN will not do).")
+    heads = provider.heads(release for release in known if stack_of(release.name) == stack)
+    live = [head for head in heads if is_live(head)]
+    reader = _Reader(provider, path, template, stack, given, live)
+    proposals = list(filter(None, (reader.proposal(name, it) for name, it in ours.items())))
+    unread = [name for name, it in template["Resources"].items() if _is_unread(name, it)]
+    is_partial = any(name.startswith("Fn::") for name in unread)
+    proposals += [] if is_partial else _removed(live, proposals)
+    for warning in [*reader.lookups.warnings, *(f"{name} is not looked into." for name in unread)]:
+        show_warning(messages(), warning)
+    if not proposals:
+        raise KubestepError(f"{path} deploys no {MANIFEST_TYPE} or {ADDONS_TYPE}.")
+    if (unused := sorted(reader.lookups.unused)) and not any(each.fault for each in proposals):
+        hint = suggestion(unused[0], template["Parameters"]) if template["Parameters"] else ""
+        raise KubestepError(f"No kubestep resource in {path} refers to {unused[0]}. {hint}".strip())
+    return proposals if only is None else _chosen(proposals, only)
+
+
+def _is_ours(provider: Provider, resource: Any) -> bool:
+    """A custom resource may have any type's name. It is the token that decides who serves it."""
+    if not isinstance(resource, dict) or not isinstance(resource.get("Properties", {}), dict):
+        return False
+    token = resource.get("Properties", {}).get("ServiceToken")
+    is_imported = token == {"Fn::ImportValue": f"{provider.export_prefix}-ServiceToken"}
+    return is_imported or resource.get("Type") in (MANIFEST_TYPE, ADDONS_TYPE)
+
+
+def _is_unread(name: str, resource: Any) -> bool:
+    """Loops and macros are expanded by CloudFormation, and a nested stack has its own template."""
+    return name.startswith("Fn::") or (
+        isinstance(resource, dict) and resource.get("Type") in _NESTED
+    )
+
+
+def _stack_with(
+    provider: Provider, ours: Mapping[str, Any], known: list[Release], path: Path
+) -> str:
+    """The stack that has releases of these logical ids, or else a new one."""
+    same_ids = (release for release in known if release.name.partition("/")[2] in ours)
+    heads = provider.heads(each for each in same_ids if provider.cluster in (None, each.cluster))
+    stacks = sorted({stack_of(head.release) for head in heads if is_live(head)})
+    if len(stacks) > 1:
+        raise KubestepError(
+            f"{path} could be for several stacks. Give --stack: {', '.join(stacks)}."
+        )
+    if not stacks and ours:
+        show_warning(messages(), "No stack has these resources. If one is deployed, give --stack.")
+    return stacks[0] if stacks else "new"
+
+
+def _removed(live: list[Head], proposals: list[Proposal]) -> list[Proposal]:
+    staying = {(each.head.cluster, each.head.release) for each in proposals}
+    in_doubt = {each.head.release for each in proposals if each.fault}
+    return [
+        Proposal("delete", head, notes=[_REMOVED])
+        for head in live
+        if head.sent
+        and (head.cluster, head.release) not in staying
+        and head.release not in in_doubt
+    ]
+
+
+def _chosen(proposals: list[Proposal], text: str) -> list[Proposal]:
+    exact = [each for each in proposals if each.head.release == text]
+    chosen = exact or [each for each in proposals if text.lower() in each.head.release.lower()]
+    if not chosen:
+        names = ", ".join(each.head.release for each in proposals)
+        raise KubestepError(f'None of the template\'s releases has "{text}" in its name: {names}.')
+    return chosen
+
+
+class _Reader:
+    def __init__(
+        self,
+        provider: Provider,
+        path: Path,
+        template: dict[str, dict[str, Any]],
+        stack: str,
+        given: Mapping[str, str],
+        live: list[Head],
+    ) -> None:
+        self._provider, self._stack, self._live = provider, stack, live
+        self._assets = files.synthesized_assets(path)
+        by_id = {head.release.partition("/")[2]: head for head in live}
+        self.lookups = AccountLookups(provider, template, stack, given, by_id)
+        self._evaluator = Evaluator(template, self.lookups)
+
+    def proposal(self, logical_id: str, resource: dict[str, Any]) -> Proposal | None:
+        """None if its condition is false. One bad resource does not keep the rest from a plan."""
+        name, raw = f"{self._stack}/{logical_id}", resource.get("Properties", {})
+        proposal = Proposal("apply", Head(cluster="an unknown cluster", release=name))
+        proposal.resource_type = (
+            ADDONS_TYPE if resource.get("Type") == ADDONS_TYPE else MANIFEST_TYPE
+        )
+        try:
+            if "Condition" in resource and not self._is_wanted(proposal, resource["Condition"]):
+                return None
+            cluster = self._cluster(proposal, raw.get("ClusterName"))
+            proposal.head = naming.new_or_existing(self._provider, cluster, name)
+            sent = last_sent(self._provider.store, proposal.head)
+            self._fill(proposal, evaluated(self._evaluator, raw, sent, proposal.unresolved))
+        except KubestepError as error:
+            proposal.fault = str(error)
+        return proposal
+
+    def _is_wanted(self, proposal: Proposal, condition: Any) -> bool:
+        value = self._evaluator.condition(condition)
+        assumed = "taken to make the condition true"
+        proposal.unresolved += [Unresolved(name, "Condition", assumed) for name in value.unresolved]
+        return bool(value.content or value.unresolved)
+
+    def _cluster(self, proposal: Proposal, node: Any) -> str:
+        value = self._evaluator.value(node)
+        if not value.unresolved:
+            if not isinstance(value.content, str):
+                raise KubestepError("ClusterName is required, and must be a string.")
+            return value.content
+        own = {head.cluster for head in self._live if head.release == proposal.head.release}
+        candidates = own or {self._provider.cluster} - {None} or {h.cluster for h in self._live}
+        cluster = next(iter(candidates)) if len(candidates) == 1 else self._provider.cluster
+        assumed = cluster and f"taken to be {cluster}"
+        proposal.unresolved += [
+            Unresolved(name, "ClusterName", assumed) for name in value.unresolved
+        ]
+        if cluster is None:
+            raise KubestepError("ClusterName is not known before the deploy. Give --cluster.")
+        return cluster
+
+    def _fill(self, proposal: Proposal, raw: dict[str, Any]) -> None:
+        """Manifests and substitutions become an upload, so that neither is in the input."""
+        checked = parse_properties(
+            proposal.resource_type, raw | {"ClusterName": proposal.head.cluster}
+        )
+        sources = [Source("Manifest", checked.manifest)] if checked.manifest else []
+        sources += [self._source(uri) for uri in checked.manifest_s3_uris]
+        if sources:
+            proposal.objects, proposal.warnings = read_manifest(sources, checked.substitutions)
+        carried = ("Manifest", "ManifestS3Uri", "Substitutions")
+        proposal.properties = {name: value for name, value in raw.items() if name not in carried}
+
+    def _source(self, uri: S3Uri) -> Source:
+        if (asset := self._assets.get(uri.key)) and asset.is_file():
+            return manifests.sources_in(self._provider, [str(asset)], recursive=False)[0]
+        return manifests.download(self._provider, uri)
