@@ -22,6 +22,7 @@ MOST_ANSWER_BYTES = 4096
 _LEAST_REASON_BYTES = 250
 _PHYSICAL_ID = re.compile(r"kubestep:([^:]*):.+")
 _ATTEMPTS = 4
+_URL_LIFETIME = 7200
 
 
 def run_name(event: Mapping[str, Any]) -> str:
@@ -91,7 +92,7 @@ def _issued_at(response_url: str, now: float) -> float:
     with suppress(KeyError, ValueError):
         stamp = parse_qs(urlsplit(response_url).query)["X-Amz-Date"][0]
         signed_at = datetime.strptime(stamp, "%Y%m%dT%H%M%SZ").replace(tzinfo=UTC).timestamp()
-        if 0 <= now - signed_at < LONGEST_SERVICE_TIMEOUT:
+        if 0 <= now - signed_at < _URL_LIFETIME:
             return signed_at
     return now
 

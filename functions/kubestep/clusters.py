@@ -6,11 +6,10 @@ from botocore.exceptions import ClientError
 
 from kubestep import aws
 from kubestep.model.charter import Cluster
-from kubestep.model.errors import KubestepError
 
 
 def describe(name: str) -> Cluster | None:
-    """None if there is no such cluster, or if it is being deleted."""
+    """None if there is no such cluster, or if it has yet to come up or is being deleted."""
     with aws.explained("EKS"):
         try:
             cluster = aws.client("eks").describe_cluster(name=name)["cluster"]
@@ -18,13 +17,8 @@ def describe(name: str) -> Cluster | None:
             if aws.code_of(error) == "ResourceNotFoundException":
                 return None
             raise
-    if cluster.get("status") == "DELETING":
+    if cluster.get("status") == "DELETING" or not cluster.get("endpoint"):
         return None
-    if not cluster.get("endpoint"):
-        raise KubestepError(
-            f"Cluster {name} is {cluster.get('status')}, and has no endpoint. "
-            "Make this resource depend on the cluster."
-        )
     return Cluster(
         name=name,
         arn=cluster["arn"],

@@ -25,14 +25,18 @@ class _Course(NamedTuple):
 
 
 def undoes_a_failed_update(request: Request, head: Head) -> bool:
-    """CloudFormation follows a failed or cancelled Update with one that swaps its properties."""
+    """CloudFormation asks for what it last committed, from properties that it never did.
+
+    That is its rollback of a failed or cancelled Update, even of one that left no trace here.
+    """
     caller = request.caller
-    return bool(
-        caller
-        and caller.request_type == "Update"
-        and head.sent
-        and head.sent.digest == caller.properties_digest
-        and head.attempted == caller.old_properties_digest
+    if caller is None or caller.request_type != "Update" or head.sent is None:
+        return False
+    stays_on_its_cluster = caller.physical_id == caller.physical_id_on_failure
+    return (
+        stays_on_its_cluster
+        and caller.properties_digest == head.sent.digest != caller.old_properties_digest
+        and (head.committed is None or head.committed.stack_id == caller.stack_id)
     )
 
 

@@ -68,10 +68,11 @@ class Ended(Stored):
 
 
 class Sent(Stored):
-    """Properties that CloudFormation sent, and the revision that they became."""
+    """Properties that CloudFormation sent, the revision that they became, and what it was told."""
 
     digest: str
     revision: int
+    outputs: dict[str, str] = {}
 
 
 class Head(Document):
@@ -87,8 +88,6 @@ class Head(Document):
     unfinished: Unfinished | None = None
     sent: Sent | None = None
     sent_before: Sent | None = None
-    attempted: str | None = None
-    """The digest of properties that CloudFormation sent and that were never committed."""
     newest_request: tuple[str, float, float] | None = None
     """The StackId and times of CloudFormation's newest request."""
 
@@ -109,6 +108,9 @@ class Head(Document):
     def is_locked_by(self, run: str) -> bool:
         return self.lock is not None and self.lock.run == run
 
+    def is_left_by(self, run: str) -> bool:
+        return self.unfinished is not None and self.unfinished.run == run
+
     def check_lock(self, run: str, leg: LegName | None = None) -> None:
         if self.lock is None or self.lock.run != run or leg not in (None, self.lock.leg):
             raise SupersededError("A newer request for this release took over from this one.")
@@ -122,8 +124,6 @@ class Head(Document):
         if newest and newest[0] == caller.stack_id and newest > order:
             return False
         self.newest_request = order
-        if self.sent is None or self.sent.digest != caller.properties_digest:
-            self.attempted = caller.properties_digest
         return True
 
     def take_lock(self, lock: Lock) -> None:
@@ -137,12 +137,17 @@ class Head(Document):
         """Take the lock from a run that may be in the middle of a write."""
         self.draining = {run: until for run, until in self.draining.items() if until > now}
         # A run records its intent before it writes, so one without an intent has nothing in flight.
-        if self.lock and self.unfinished and self.unfinished.run == self.lock.run:
+        if self.lock and self.is_left_by(self.lock.run):
             self.draining[self.lock.run] = now + DRAIN_SECONDS
         self.lock = None
 
     def still_writing(self, now: float) -> list[str]:
         return [run for run, until in self.draining.items() if until > now]
+
+    def note_sent(self, digest: str, revision: Revision) -> None:
+        if self.sent and self.sent.digest != digest:
+            self.sent_before = self.sent
+        self.sent = Sent(digest=digest, revision=revision.number, outputs=revision.outputs)
 
     def trim(self, kept: int) -> None:
         self.runs = self.runs[-kept:]

@@ -119,6 +119,12 @@ class Schedule(Document):
     def has_writes(self) -> bool:
         return any(wave.layers for wave in self.waves) or bool(self.removals or self.early_removals)
 
+    @property
+    def written(self) -> list[Identity]:
+        changes = [change for wave in self.waves for layer in wave.layers for change in layer]
+        removals = [each for layer in (self.early_removals, *self.removals) for each in layer]
+        return [change.identity for change in changes] + [each.identity for each in removals]
+
     def deletes_before(self, wave: int) -> bool:
         return bool(self.waves[wave].replacements or (wave == 0 and self.early_removals))
 
@@ -152,4 +158,5 @@ class Outcome(Document):
     outputs: dict[str, str] = {}
     graph: list[list[list[Identity]]] = []
     """For a plan: the order, as waves of layers."""
-    by_watchdog: bool = False
+    answered_by: Literal["Trigger", "Finish", "Watchdog"] = "Finish"
+    """Whichever stores the outcome first is the one to answer."""

@@ -50,5 +50,6 @@ class Pointer(Stored):
         return self.then("Diff", plan=self.plan + 1, parts=0, wave=0, **changes)
 
     def failed(self, cause: str = "", then: StepName = "Restore") -> "Pointer":
-        causes = self.causes | ({self.leg: cause} if cause else {})
+        told = " ".join(filter(None, [self.causes.get(self.leg), cause]))
+        causes = self.causes | ({self.leg: told} if told else {})
         return self.then(then, causes=causes, stopped=[*self.stopped, self.leg])

@@ -6,7 +6,7 @@ from kubestep.model.plan import Outcome, Result
 
 _GAP = " ... "
 # Less than this cannot hold an object, a field and a cause.
-_SHORTEST_USEFUL = 260
+_SHORTEST_USEFUL = 500
 
 
 def sentence(result: Result) -> str:

@@ -4,12 +4,13 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from kubestep import settings
+from kubestep import cloudformation, settings
 from kubestep.model import wording
 from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.head import Ended, Head
 from kubestep.model.plan import Outcome
 from kubestep.model.request import Request
+from kubestep.model.stored import Document
 from kubestep.runtime.telemetry import count, logger
 from kubestep.store import RunKeys, Store, release_folder
 
@@ -22,6 +23,8 @@ class Closing:
     request: Request
     run: str
     execution: str
+    inherited: str | None = None
+    """The key of an intent that the run took over."""
 
     @property
     def is_recorded(self) -> bool:
@@ -37,7 +40,9 @@ class Closing:
         """The last edit of the swap that ends the run."""
         request = self.request
         is_unknown = not (head.revisions or head.runs or head.lock or head.unfinished)
-        if request.caller is None and is_unknown:
+        # A mistyped name leaves no release behind. But a dead apply's Begin may still be running.
+        may_yet_lock = outcome.answered_by == "Watchdog" and request.action == "apply"
+        if request.caller is None and is_unknown and not may_yet_lock:
             return
         if not outcome.succeeded:
             head.note_request(request)
@@ -63,14 +68,22 @@ class Closing:
         """Someone ended the run before: an earlier try of this step, or the other of the two."""
         ended = head.ended(self.run)
         assert ended is not None
-        revision = head.revision(ended.revision)
         if outcome is None or outcome.succeeded != ended.succeeded:
             outcome = self.outcome(
                 succeeded=ended.succeeded, causes=[] if ended.succeeded else [ended.reason]
             )
         outcome.revision = ended.revision
-        outcome.outputs = revision.outputs if revision and ended.succeeded else outcome.outputs
+        self.add_outputs(head, outcome)
         return outcome
+
+    def add_outputs(self, head: Head, outcome: Outcome) -> None:
+        """A template reads the outputs that it declared, whatever was rolled back by hand since."""
+        caller, sent = self.request.caller, head.sent
+        is_as_sent = caller and sent and sent.digest == caller.properties_digest
+        if outcome.succeeded and (
+            source := sent if is_as_sent else head.revision(outcome.revision)
+        ):
+            outcome.outputs = source.outputs
 
     def publish(self, outcome: Outcome, *, restore_failed: bool) -> Outcome:
         """Store the outcome, unless one is there. CloudFormation hears it even if S3 will not."""
@@ -87,19 +100,36 @@ class Closing:
                 count(ending, *(["RestoreFailed"] if restore_failed else []))
         return stored
 
-    def sweep(self, before: Head | None, head: Head | None, inherited: str | None) -> None:
-        """Delete what no head refers to any more. A failure only leaves files behind."""
-        keys = RunKeys(self.run)
+    def answer_once(self, outcome: Outcome) -> None:
+        """For functions whose events may come twice. No fault of the store holds it up."""
+        answered = RunKeys(self.run).answered
         with suppress(TransientError, KubestepError):
-            doomed = set(self.store.keys(keys.work)) | ({inherited} if inherited else set())
-            if before and head:
-                doomed |= {revision.key for revision in before.revisions}
-                for ended in before.runs:
-                    if not head.ended(ended.run):
-                        doomed |= set(self.store.keys(RunKeys(ended.run).folder))
-                if not (ended_here := head.ended(self.run)) or not ended_here.succeeded:
-                    prepared = self.store.keys(f"{release_folder(self.request.release)}revisions/")
-                    doomed |= {key for key in prepared if key.endswith(f"-{self.run}.json.gz")}
-            if head:
-                doomed -= {record.key for record in (*head.revisions, head.unfinished) if record}
+            if self.request.caller is None or self.store.find(answered, Document):
+                return
+        cloudformation.answer(self.request, outcome)
+        with suppress(TransientError, KubestepError):
+            self.store.write(answered, Document())
+
+    def sweep(self, before: Head | None = None) -> None:
+        """Delete what the head no longer refers to. A failure only leaves files behind."""
+        with suppress(TransientError, KubestepError):
+            doomed = set(self.store.keys(RunKeys(self.run).work))
+            if self.is_recorded:
+                doomed = self._unreferenced(doomed, before)
             self.store.delete(sorted(doomed))
+
+    def _unreferenced(self, work: set[str], before: Head | None) -> set[str]:
+        release = self.request.release
+        files = work | set(self.store.keys(f"{release_folder(release)}revisions/"))
+        # Read after the listing: whoever wrote a listed file has committed it, holds the lock, or
+        # never will commit it.
+        head = self.store.head(release)
+        if head.is_locked_by(self.run):
+            return set()
+        for ended in before.runs if before else []:
+            if not head.ended(ended.run):
+                files |= set(self.store.keys(RunKeys(ended.run).folder))
+        if head.lock:
+            files = {key for key in files if not key.endswith(f"-{head.lock.run}.json.gz")}
+        files |= {self.inherited} if self.inherited else set()
+        return files - {record.key for record in (*head.revisions, head.unfinished) if record}

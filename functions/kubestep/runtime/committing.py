@@ -6,8 +6,8 @@ from functools import cached_property
 from kubestep.model import conclusion, wording
 from kubestep.model.charter import Charter
 from kubestep.model.conclusion import LegResult
-from kubestep.model.head import Head, Revision, Sent
-from kubestep.model.plan import Outcome, Report
+from kubestep.model.head import Head, Revision
+from kubestep.model.plan import Outcome, Report, Schedule
 from kubestep.model.pointer import Pointer
 from kubestep.model.record import Record
 from kubestep.runtime.closing import Closing
@@ -34,16 +34,19 @@ class Ending:
             )
         else:
             outcome = self._outcome(succeeded=not self._forward.causes, left_unfinished=False)
-        is_left = bool(
-            head and head.unfinished and head.unfinished.run == closing.run and not head.lock
-        )
+        is_left = bool(head and head.is_left_by(closing.run) and not head.lock)
         outcome = closing.publish(outcome, restore_failed=is_left or bool(outcome.unrestored))
-        closing.sweep(self._before, head, charter.inherited if charter else None)
+        closing.inherited = charter.inherited if charter else None
+        closing.sweep(self._before)
         return outcome
 
     def unrecorded(self, error: Exception) -> Outcome:
-        causes = [*self._pointer.causes.values(), f"The run could not be recorded. {error}"]
+        causes = list(self._pointer.causes.values())
+        if str(error) not in causes:
+            causes.append(f"The run could not be recorded. {error}")
         aftermath = "Once the store works again, the next request or `reconcile` mends the release."
+        if not self._pointer.deadline:
+            aftermath = "Nothing was changed."
         outcome = self.closing.outcome(succeeded=False, causes=causes, aftermath=aftermath)
         return self.closing.publish(
             outcome, restore_failed=self._pointer.plan > 0 or self._pointer.reports > 0
@@ -102,10 +105,8 @@ class Ending:
             holds_lock or charter is None or head.ended(run) is not None
         )
         if head.ended(run):
-            is_left = bool(head.unfinished and head.unfinished.run == run)
-            return self.closing.as_recorded(
-                head, self._outcome(succeeded=succeeded, left_unfinished=is_left)
-            )
+            outcome = self._outcome(succeeded=succeeded, left_unfinished=head.is_left_by(run))
+            return self.closing.as_recorded(head, outcome)
         self._before = head.model_copy(deep=True)
         head.draining.pop(run, None)
         last_leg = self._back or self._forward
@@ -113,8 +114,7 @@ class Ending:
             head.unfinished = None
         if charter and succeeded:
             self._commit(head, charter, revision)
-        is_left = bool(head.unfinished and head.unfinished.run == run)
-        outcome = self._outcome(succeeded=succeeded, left_unfinished=is_left)
+        outcome = self._outcome(succeeded=succeeded, left_unfinished=head.is_left_by(run))
         if charter and not holds_lock:
             outcome.causes = outcome.causes or [_SUPERSEDED]
             outcome.aftermath, outcome.unrestored = (
@@ -122,8 +122,7 @@ class Ending:
                 [],
             )
         outcome.revision = head.current
-        if succeeded and head.committed:
-            outcome.outputs = head.committed.outputs
+        self.closing.add_outputs(head, outcome)
         self.closing.record(head, outcome)
         return outcome
 
@@ -146,12 +145,9 @@ class Ending:
         if charter.commits == "removal":
             head.current = None
             if caller:
-                head.sent = head.sent_before = head.attempted = None
-        elif caller and charter.commits == "revision" and head.current:
-            if head.sent and head.sent.digest != caller.properties_digest:
-                head.sent_before = head.sent
-            head.sent = Sent(digest=caller.properties_digest, revision=head.current)
-            head.attempted = None
+                head.sent = head.sent_before = None
+        elif caller and charter.commits == "revision" and head.committed:
+            head.note_sent(caller.properties_digest, head.committed)
 
     def _outcome(self, *, succeeded: bool, left_unfinished: bool) -> Outcome:
         forward, back, charter = self._forward, self._back, self._charter
@@ -165,9 +161,24 @@ class Ending:
             return outcome
         outcome.causes = forward.causes
         outcome.aftermath = conclusion.aftermath(charter, back, left_unfinished=left_unfinished)
-        if self._request.action == "delete":
+        if self._request.action == "delete" and (charter or self._request.caller):
             outcome.warnings.append(_FORGET_HINT)
         if back:
             outcome.restored, outcome.unrestored = back.results + back.failures, back.causes
             outcome.warnings += wording.warnings_of(back.results)
+        if left_unfinished:
+            outcome.unrestored += self._never_reached
         return outcome
+
+    @cached_property
+    def _never_reached(self) -> list[str]:
+        """A restore that was cut short, or never began, has no result for these."""
+        restoring = (self._back or self._forward) if self._is_restore() else None
+        if restoring and not restoring.stopped:
+            return []
+        keys = map(self._keys.schedule, range(self._pointer.plan + 1))
+        schedules = filter(None, (self._store.find(key, Schedule) for key in keys))
+        written = {identity for schedule in schedules for identity in schedule.written}
+        reached = restoring.results + restoring.failures if restoring else []
+        rest = written - {result.identity for result in reached}
+        return [f"{identity}: the restore did not get to it." for identity in sorted(rest)]

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
@@ -35,6 +36,10 @@ class Invocation(NamedTuple):
         return self.execution.rpartition(":")[2]
 
     @property
+    def started_at(self) -> float:
+        return datetime.fromisoformat(self.started).timestamp()
+
+    @property
     def has_pointer(self) -> bool:
         """Until Begin has read it, the state of a run started by hand is the operator's input."""
         return isinstance(self.state, dict) and self.state.get("run") == self.run
@@ -42,9 +47,10 @@ class Invocation(NamedTuple):
     def pointer(self) -> Pointer:
         pointer = Pointer.model_validate(self.state) if self.has_pointer else Pointer(run=self.run)
         logger.append_keys(release=pointer.release, run=pointer.run, leg=pointer.leg)
-        caught = self.state.get("caught") if isinstance(self.state, dict) else None
-        if isinstance(caught, dict):
-            return pointer.failed(f"The {pointer.next} step failed: {_caught_message(caught)}")
+        state = self.state if isinstance(self.state, dict) else {}
+        for name, key in ((pointer.next, "caught"), ("Restore", "caught_in_restore")):
+            if isinstance(caught := state.get(key), dict):
+                pointer = pointer.failed(f"The {name} step failed: {_caught_message(caught)}")
         return pointer
 
 
@@ -91,12 +97,20 @@ def _guarded(run: Run, work: Callable[[Run], Pointer]) -> Pointer:
         )
         return pointer.failed(str(error), then="Finish")
     except StalePlanError as error:
-        if pointer.plan < _MOST_PLANS:
+        if pointer.plan < _MOST_PLANS * (2 if pointer.leg == "back" else 1):
             logger.info("Planning again", because=str(error))
             return pointer.replanned()
         return pointer.failed(f"{error} Something else keeps changing it.")
     except KubestepError as error:
-        return pointer.failed(run.scrub(str(error)))
+        return pointer.failed(_scrubbed(run, error))
+
+
+def _scrubbed(run: Run, error: KubestepError) -> str:
+    """Without the records that say what is secret, only their own fault can be told."""
+    try:
+        return run.scrub(str(error))
+    except KubestepError as unreadable:
+        return str(unreadable)
 
 
 def _after_trouble(run: Run, error: TransientError) -> Pointer:

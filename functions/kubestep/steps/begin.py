@@ -1,7 +1,6 @@
 """Reads the request, chooses its target, takes the release's lock and waits until it is quiet."""
 
 import time
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +12,7 @@ from kubestep.model.charter import Charter, Cluster
 from kubestep.model.course import Declaration
 from kubestep.model.errors import KubestepError, SupersededError
 from kubestep.model.head import Head, Lock
+from kubestep.model.plan import Outcome
 from kubestep.model.pointer import Pointer, Progress
 from kubestep.model.properties import Properties, parse_properties
 from kubestep.model.request import Request
@@ -45,9 +45,10 @@ def _request(invocation: Invocation, store: Store) -> Request:
     key = RunKeys(invocation.run).request
     if invocation.has_pointer:
         return store.read(key, Request)
-    started_at = datetime.fromisoformat(invocation.started).timestamp()
-    request = Request.by_hand(invocation.state, started_at)
-    if store.write_once(key, request).received_at != started_at:
+    request = Request.by_hand(invocation.state, invocation.started_at)
+    # The properties are needed only now, and the file may outlast every revision.
+    stored = store.write_once(key, request.model_copy(update={"properties": None}))
+    if stored.received_at != invocation.started_at:
         raise KubestepError("An earlier run had this execution's name. Choose another.")
     return request
 
@@ -60,6 +61,9 @@ class _Beginning:
 
     def begin(self) -> Pointer:
         request = self._request
+        if self._store.find(self._keys.outcome, Outcome):
+            # A redrive, or a duplicate of a request that Trigger has answered.
+            return self._pointer.then("Finish")
         if not request.names_a_release:
             if request.deed == "delete":
                 return self._pointer.then("Finish")
@@ -70,16 +74,30 @@ class _Beginning:
             return self._once_quiet(head, self._store.read(self._keys.charter, Charter))
         if course.is_already_done(request, head) and self._settle_at_once():
             return self._pointer.then("Finish")
+        return self._start(head)
+
+    def _start(self, head: Head) -> Pointer:
+        request = self._request
+        if time.time() > request.stop_at:
+            raise KubestepError("The request arrived too late to be done within ServiceTimeout.")
         if course.needs_declaration(request, head):
             _ = self._properties
-        cluster = clusters.describe(request.cluster)
+        try:
+            cluster = clusters.describe(request.cluster)
+        except KubestepError as error:
+            if request.action != "forget":
+                raise
+            return self._drop(head, f"The objects keep their claims, which are now void. {error}")
         is_new = cluster and head.cluster_created_at not in (None, cluster.created_at)
-        if cluster is None or (is_new and request.action in ("delete", "forget")):
-            return self._without_cluster(head)
+        if cluster is None or (is_new and self._can_do_without_cluster(head)):
+            return self._drop(head, "The cluster is gone, and the objects with it.")
         # Made once before the lock is taken, so that bad input never stops a run in progress.
         charter = self._charter(_on(cluster, head), cluster)
         if request.action != "plan":
             head, _ = self._store.change_head(request.release, lambda h: self._lock(h, charter))
+            if course.is_already_done(request, head):
+                # The run that it was to clear up after has just done so itself.
+                return self._pointer.then("Finish")
             charter = self._charter(head, cluster)
         self._store.write(self._keys.charter, charter)
         return self._once_quiet(head, charter)
@@ -99,18 +117,25 @@ class _Beginning:
         if head.lock and (caller is None or head.lock.stack_id == caller.stack_id):
             head.break_lock(time.time())
 
-    def _without_cluster(self, head: Head) -> Pointer:
-        request = self._request
-        missing = f"There is no cluster {request.cluster} in this account and region."
-        if request.action not in ("delete", "forget") or not (head.committed or head.unfinished):
-            raise KubestepError(missing)
+    def _can_do_without_cluster(self, head: Head) -> bool:
+        lets_go = self._request.action in ("delete", "forget")
+        is_undo = course.undoes_a_failed_update(self._request, head)
+        return bool(head.committed or head.unfinished) and (lets_go or is_undo)
+
+    def _drop(self, head: Head, note: str) -> Pointer:
+        """End the release in the store alone."""
+        if not self._can_do_without_cluster(head):
+            raise KubestepError(
+                f"There is no cluster {self._request.cluster} in this account and region, or it is "
+                "being created or deleted. A resource has to depend on the cluster."
+            )
 
         def drop(head: Head) -> None:
             self._cancel_the_running(head)
-            head.current = head.unfinished = head.sent = None
+            head.current = head.unfinished = None
 
-        self._store.change_head(request.release, drop)
-        return self._pointer.then("Finish", note="The cluster is gone, and the objects with it.")
+        self._store.change_head(self._request.release, drop)
+        return self._pointer.then("Finish", note=note)
 
     def _charter(self, head: Head, cluster: Cluster) -> Charter:
         declaration = None

@@ -27,15 +27,19 @@ _OUTPUT_BYTES = 100_000
 def handler(event: dict[str, Any], _: LambdaContext) -> dict[str, Any]:
     invocation, store = Invocation.of(event), open_store()
     pointer, keys = invocation.pointer(), RunKeys(invocation.run)
-    request = store.find(keys.request, Request) if pointer.release or not pointer.stopped else None
-    if request is None:
-        causes = list(pointer.causes.values())
-        return _output(Outcome(run=pointer.run, execution="", succeeded=False, causes=causes), "")
-    outcome = store.find(keys.outcome, Outcome)
-    if outcome is None:
-        outcome = _end(Ending(Closing(store, request, pointer.run, invocation.execution), pointer))
+    request = store.find(keys.request, Request)
+    # Begin may have refused an operator's input, or a name that an earlier run had.
+    if request is None or not (pointer.release or request.received_at == invocation.started_at):
+        refusal = Outcome(run=pointer.run, execution=invocation.execution, succeeded=False)
+        refusal.causes = list(pointer.causes.values())
+        return _output(refusal, "")
+    closing = Closing(store, request, pointer.run, invocation.execution)
+    if outcome := store.find(keys.outcome, Outcome):
+        closing.sweep()
+    else:
+        outcome = _end(Ending(closing, pointer))
     # Nothing is written after the answer, so only a death at this very line could repeat it.
-    if not outcome.by_watchdog:
+    if outcome.answered_by == "Finish":
         cloudformation.answer(request, outcome)
     return _output(outcome, f"s3://{store.bucket}/{keys.outcome}")
 

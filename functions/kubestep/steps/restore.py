@@ -5,6 +5,7 @@ from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from kubestep.model.errors import KubestepError
 from kubestep.model.head import Head
 from kubestep.model.pointer import Pointer
 from kubestep.runtime.run import Run
@@ -14,7 +15,11 @@ from kubestep.runtime.telemetry import logger, observed
 
 @observed("Restore")
 def handler(event: dict[str, Any], _: LambdaContext) -> dict[str, Any]:
-    pointer = _turn(Run(Invocation.of(event).pointer()))
+    pointer = Invocation.of(event).pointer()
+    try:
+        pointer = _turn(Run(pointer))
+    except KubestepError as error:
+        pointer = pointer.failed(f"The Restore step failed: {error}", then="Finish")
     logger.info("Next", next=pointer.next, causes=pointer.causes)
     return pointer.model_dump()
 
@@ -26,8 +31,7 @@ def _turn(run: Run) -> Pointer:
 
     def turn(head: Head) -> bool:
         """Changing the lock's leg also stops a forward step that is somehow still running."""
-        may_have_written = head.unfinished is not None and head.unfinished.run == pointer.run
-        if head.lock and head.is_locked_by(pointer.run) and may_have_written:
+        if head.lock and head.is_locked_by(pointer.run) and head.is_left_by(pointer.run):
             head.lock.leg = "back"
             return True
         return False

@@ -8,14 +8,18 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from botocore.exceptions import ClientError
 
 from kubestep import aws, cloudformation, settings
+from kubestep.model import wording
 from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.plan import Outcome
 from kubestep.model.request import Request
+from kubestep.runtime.closing import Closing
 from kubestep.runtime.run import open_store
 from kubestep.runtime.telemetry import logger, observed
 from kubestep.store import RunKeys
 
 _ATTEMPTS = 3
+# Attempts that hang must leave the function time to say so.
+_PATIENCE_SECONDS = 10
 
 
 @observed("Trigger")
@@ -23,29 +27,43 @@ def handler(event: dict[str, Any], _: LambdaContext) -> None:
     run = cloudformation.run_name(event)
     request = cloudformation.read_request(event, time.time())
     logger.append_keys(release=request.release_name, run=run)
+    closing = Closing(open_store(), request, run, execution="")
     try:
-        _start(run, request)
-    except (KubestepError, TransientError) as error:
-        if _has_started(run):
-            return
-        cause = f"The run could not be started. {error}"
-        logger.error(cause)
-        outcome = Outcome(
-            run=run, execution="", succeeded=False, causes=[cause], aftermath="Nothing was changed."
-        )
-        cloudformation.answer(request, outcome)
+        outcome = _start(closing)
+    except Exception as error:
+        outcome = None if _has_started(run) else _refusal(closing, error)
+    if outcome and outcome.answered_by == "Trigger":
+        closing.answer_once(outcome)
 
 
-def _start(run: str, request: Request) -> None:
+def _start(closing: Closing) -> Outcome | None:
+    """Starts the run, unless an earlier delivery of the request has come to an outcome."""
+    store, request, keys = closing.store, closing.request, RunKeys(closing.run)
     for attempts_left in reversed(range(_ATTEMPTS)):
         try:
-            open_store().write_once(RunKeys(run).request, request)
-            return _start_execution(run, request)
+            is_duplicate = store.write_once(keys.request, request) != request
+            if is_duplicate and (outcome := store.find(keys.outcome, Outcome)):
+                return outcome
+            _start_execution(closing.run, request)
+            break
         except TransientError:
-            if not attempts_left:
+            if not attempts_left or time.time() > request.received_at + _PATIENCE_SECONDS:
                 raise
             time.sleep(1)
     return None
+
+
+def _refusal(closing: Closing, error: Exception) -> Outcome:
+    """Stored, so that a duplicate of the request cannot do what was said to have failed."""
+    is_explained = isinstance(error, KubestepError | TransientError)
+    cause = str(error) if is_explained else f"kubestep itself failed with {type(error).__name__}"
+    outcome = closing.outcome(
+        succeeded=False,
+        causes=[f"The run could not be started. {wording.full_stop(cause)}"],
+        aftermath="Nothing was changed.",
+        answered_by="Trigger",
+    )
+    return closing.publish(outcome, restore_failed=False)
 
 
 def _start_execution(run: str, request: Request) -> None:

@@ -1,17 +1,17 @@
 """Answers for runs that no Catch can see: aborted, timed out, or dead of a runtime error."""
 
+import json
 import time
 from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from kubestep import aws, cloudformation
+from kubestep import aws
 from kubestep.model import conclusion
-from kubestep.model.errors import KubestepError, TransientError
+from kubestep.model.errors import KubestepError
 from kubestep.model.head import Head
 from kubestep.model.plan import Outcome
 from kubestep.model.request import Request
-from kubestep.model.stored import Document
 from kubestep.runtime.closing import Closing
 from kubestep.runtime.run import open_store
 from kubestep.runtime.telemetry import logger, observed
@@ -25,23 +25,32 @@ _ENDINGS = {"ABORTED": "was stopped", "TIMED_OUT": "timed out", "FAILED": "died"
 @observed("Watchdog")
 def handler(event: dict[str, Any], _: LambdaContext) -> None:
     detail, store = event["detail"], open_store()
-    execution, run = detail["executionArn"], detail["name"]
-    error = detail.get("error") or (_error_of(execution) if detail["status"] == "FAILED" else "")
-    if detail["status"] not in _ENDINGS or (detail["status"], error) == ("FAILED", _ANSWERED):
+    execution, run, status = detail["executionArn"], detail["name"], detail["status"]
+    if status not in _ENDINGS:
         return
-    keys = RunKeys(run)
-    request = store.find(keys.request, Request)
-    if request is None or store.find(keys.answered, Document):
+    error = detail.get("error") or (_error_of(execution) if status == "FAILED" else "")
+    has_finished = (status, error) == ("FAILED", _ANSWERED)
+    request = store.find(RunKeys(run).request, Request) or _request_by_hand(detail)
+    if request is None:
         return
     logger.append_keys(release=request.release_name, run=run)
-    outcome = store.find(keys.outcome, Outcome)
-    if outcome is None:
-        cause = f"The execution {_ENDINGS[detail['status']]}{f' ({error[:200]})' if error else ''}."
-        outcome = _close(
-            Closing(store, request, run, execution), cause, detail["status"] != "FAILED"
-        )
-    cloudformation.answer(request, outcome)
-    store.write(keys.answered, Document())
+    closing = Closing(store, request, run, execution)
+    stored = store.find(RunKeys(run).outcome, Outcome)
+    cause = f"The execution {_ENDINGS[status]}{f' ({error[:200]})' if error else ''}."
+    outcome = stored or closing.outcome(succeeded=False, causes=[cause], answered_by="Watchdog")
+    before, is_left = None, False
+    try:
+        if closing.is_recorded:
+            before = store.head(request.release)
+            # Finish answers even when the store will not let it free the lock.
+            if before.is_locked_by(run) or not (stored or has_finished):
+                outcome, is_left = _close(closing, outcome)
+    finally:
+        # If closing failed, the stack hears now, and Lambda's retry frees the lock.
+        if not has_finished:
+            closing.answer_once(stored or closing.publish(outcome, restore_failed=is_left))
+    if not has_finished or (before and before.is_locked_by(run)):
+        closing.sweep(before)
 
 
 def _error_of(execution: str) -> str:
@@ -51,32 +60,29 @@ def _error_of(execution: str) -> str:
         )
 
 
-def _close(closing: Closing, cause: str, step_may_be_running: bool) -> Outcome:
-    outcome = closing.outcome(succeeded=False, causes=[cause])
+def _request_by_hand(detail: dict[str, Any]) -> Request | None:
+    """The run ended so early that Begin, which goes on, has yet to store its request."""
+    try:
+        return Request.by_hand(json.loads(detail.get("input") or "{}"), detail["startDate"] / 1000)
+    except KubestepError:
+        return None
+
+
+def _close(closing: Closing, failure: Outcome) -> tuple[Outcome, bool]:
+    """Returns the outcome, and whether the run has left work unfinished."""
 
     def close(head: Head) -> Outcome:
         if head.ended(closing.run):
-            return closing.as_recorded(head)
-        if head.is_locked_by(closing.run) and step_may_be_running:
+            outcome = closing.as_recorded(head, failure.model_copy())
+            return outcome.model_copy(update={"answered_by": "Watchdog"})
+        if head.is_locked_by(closing.run):
+            # A function outlives its execution, and a redrive may start another.
             head.break_lock(time.time())
-        outcome.aftermath = conclusion.aftermath(
-            None, None, left_unfinished=head.unfinished is not None
-        )
-        outcome.revision = head.current
-        closing.record(head, outcome)
-        return outcome
+        is_left = head.is_left_by(closing.run)
+        failure.aftermath = conclusion.aftermath(None, None, left_unfinished=is_left)
+        failure.revision = head.current
+        closing.record(head, failure)
+        return failure
 
-    before = head = None
-    try:
-        if closing.is_recorded:
-            before = closing.store.head(closing.request.release)
-            head, outcome = closing.store.change_head(closing.request.release, close)
-    except (KubestepError, TransientError) as error:
-        outcome.causes.append(f"The run could not be recorded. {error}")
-    outcome.by_watchdog = True
-    outcome = closing.publish(
-        outcome, restore_failed=bool(head and head.unfinished and not head.lock)
-    )
-    if head or not closing.is_recorded:
-        closing.sweep(before, head, None)
-    return outcome
+    head, outcome = closing.store.change_head(closing.request.release, close)
+    return outcome, head.is_left_by(closing.run) and not head.lock
