@@ -39,7 +39,9 @@ def references(catalog: Catalog) -> Iterator[Edge]:
 
 
 def _by_name(catalog: Catalog) -> Iterator[Edge]:
-    makers = dict(_secret_makers(catalog))
+    makers: dict[Identity, list[Identity]] = defaultdict(list)
+    for secret, maker in _secret_makers(catalog):
+        makers[secret].append(maker)
     for identity, obj in catalog.objects.items():
         reader = _READERS.get(identity.group_kind)
         named = set(reader(obj)) if reader else set()
@@ -52,8 +54,8 @@ def _by_name(catalog: Catalog) -> Iterator[Edge]:
                 target = Identity(*kind, namespace, name)
                 if target in catalog.objects:
                     yield Edge(target, identity, Rank.REFERENCE)
-                if target in makers:
-                    yield Edge(makers[target], identity, Rank.REFERENCE)
+                for maker in makers.get(target, ()):
+                    yield Edge(maker, identity, Rank.REFERENCE)
 
 
 def _secret_makers(catalog: Catalog) -> Iterator[tuple[Identity, Identity]]:
