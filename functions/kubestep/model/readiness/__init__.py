@@ -35,8 +35,12 @@ _BY_KIND: dict[kinds.GroupKind, Callable[[Object, Evidence], Verdict]] = {
 
 def has_readiness(obj: Object) -> bool:
     """False for a declared object that is ready as soon as it exists, and needs no polling."""
-    if rule := _wait_rule(obj):
-        return not isinstance(rule, NoWait)
+    try:
+        if rule := _wait_rule(obj):
+            return not isinstance(rule, NoWait)
+    except KubestepError:
+        # Someone else's object, with a rule that `assess` will name as the fault.
+        return True
     kind = kinds.kind_of(obj)
     if kind == kinds.SERVICE:
         return text_at(obj, "spec", "type") == "LoadBalancer"
@@ -53,7 +57,7 @@ def assess(
     """Judge a live object. `related` holds the answers to `evidence_for(live)`.
 
     No grace period ends without `now`. `expects_status` tells that a custom resource has the status
-    subresource. `since` is when this attempt began: trouble from before then is not held against it.
+    subresource. `since` is when this attempt began: earlier trouble is not held against it.
     """
     try:
         rule = _wait_rule(live)

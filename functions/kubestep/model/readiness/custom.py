@@ -32,6 +32,7 @@ _SUMMARIES = (
     "Reconciled",
     "Accepted",
     "Synced",
+    "ACK.ResourceSynced",
 )
 
 
@@ -41,7 +42,7 @@ def assess_custom(live: Object, evidence: Evidence, expects_status: bool) -> Ver
     summary = next(filter(None, (condition(live, name) for name in _SUMMARIES)), {})
     if is_behind(live, live.get("status")) or is_behind(live, summary):
         return waiting(UNOBSERVED)
-    settled = evidence.has_lasted(_TIME_TO_REACT, last_written(live))
+    settled = evidence.now is not None and evidence.now - last_written(live) >= _TIME_TO_REACT
     if not settled and _may_be_unseen(live, summary, expects_status):
         return waiting("its controller has not reported on it yet")
     return _by_conditions(live, summary)
@@ -64,7 +65,7 @@ def _by_conditions(live: Object, summary: Object) -> Verdict:
         return described(report) if applies else ""
 
     is_up = bool(summary) and holds(live, summary["type"])
-    if stalled := current("Stalled", "True"):
+    if stalled := current("Stalled", "True") or current("ACK.Terminal", "True"):
         return failed(stalled)
     if not is_up and (ended := current("Failed", "True") or current("Succeeded", "False")):
         return failed(ended)

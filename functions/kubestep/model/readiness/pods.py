@@ -11,7 +11,7 @@ from datetime import datetime
 from kubestep.model.identity import Object
 from kubestep.model.lookup import at, mapping_at, mappings_at, number_at, text_at
 from kubestep.model.readiness.evidence import LONG_GRACE, SHORT_GRACE, Evidence, last_seen
-from kubestep.model.readiness.status import cause, condition, created, holds, time_at
+from kubestep.model.readiness.status import NEVER, cause, condition, created, holds, time_at
 from kubestep.model.readiness.verdict import Verdict, failed, ready, waiting
 
 # The kubelet's back-off puts the third restart some 30 s after the first crash.
@@ -22,6 +22,8 @@ _PULL_ERRORS = ("ErrImagePull", "ImagePullBackOff", "ImageInspectError", "Regist
 _CONFIG_ERROR = "CreateContainerConfigError"
 _RUNTIME_ERRORS = ("CreateContainerError", "RunContainerError", "SignatureValidationFailed")
 _NO_SUCH_IMAGE = re.compile(r"not ?found|manifest unknown|name unknown|no match for platform", re.I)
+# The kubelet's own limit, which a new node with many pods runs into.
+_PULL_THROTTLED = "pull QPS exceeded"
 _NO_SUCH_SOURCE = re.compile(r'(configmap|secret) "[^"]*" not found|non-existent \w+ key')
 
 
@@ -93,6 +95,8 @@ def _trouble(pod: Object, evidence: Evidence, crashes_fail: bool) -> Verdict | N
     for container in _containers(pod):
         if at(container, "state", "running") and not container.get("ready"):
             return waiting(f"container {container.get('name')} is running but not ready")
+    if condition(pod, "Ready").get("reason") == "ReadinessGatesNotReady":
+        return waiting(cause(condition(pod, "Ready")))
     return None
 
 
@@ -108,30 +112,36 @@ def _started(pod: Object) -> datetime:
 
 def _cannot_start(pod: Object, container: Object, evidence: Evidence) -> Verdict | None:
     state = mapping_at(container, "state", "waiting")
-    reason, detail, grace = state.get("reason"), cause(state), LONG_GRACE
-    if reason in _BAD_IMAGE:
-        grace = SHORT_GRACE
-    elif reason in _PULL_ERRORS:
-        # Before Kubernetes 1.32, only the Event of the failed pull keeps the registry's answer.
-        answer = _failed_pull(pod, container, evidence) if reason == "ImagePullBackOff" else ""
-        if answer and "ErrImagePull" not in detail:
-            detail = f"{detail}: {answer}"
-        if _NO_SUCH_IMAGE.search(detail.replace(text_at(container, "image"), "")):
-            grace = SHORT_GRACE
-    elif reason in _RUNTIME_ERRORS:
-        detail = f"{reason} (kubectl describe pod has the details)"
-    elif reason != _CONFIG_ERROR:
+    reason, detail = state.get("reason"), cause(state)
+    if reason in _PULL_ERRORS:
+        detail, hopeless = _failed_pull(pod, container, evidence)
+    elif reason in (*_BAD_IMAGE, *_RUNTIME_ERRORS, _CONFIG_ERROR):
+        grace = SHORT_GRACE if reason in _BAD_IMAGE else LONG_GRACE
+        hopeless = evidence.has_lasted(grace, _started(pod))
+    else:
         return None
-    verdict = failed if evidence.has_lasted(grace, _started(pod)) else waiting
+    if reason in _RUNTIME_ERRORS:
+        detail = f"{reason} (kubectl describe pod has the details)"
+    verdict = failed if hopeless else waiting
     return verdict(f"container {container.get('name')} cannot start: {detail}")
 
 
-def _failed_pull(pod: Object, container: Object, evidence: Evidence) -> str:
-    prefix = f'Failed to pull image "{container.get("image")}": '
-    for event in evidence.events(pod, "Failed"):
-        if text_at(event, "message").startswith(prefix):
-            return text_at(event, "message").removeprefix(prefix)
-    return ""
+def _failed_pull(pod: Object, container: Object, evidence: Evidence) -> tuple[str, bool]:
+    """The registry's answer, and whether it has stood for too long."""
+    image, state = text_at(container, "image"), mapping_at(container, "state", "waiting")
+    prefix = f'Failed to pull image "{image}": '
+    events = [e for e in evidence.events(pod, "Failed") if text_at(e, "message").startswith(prefix)]
+    detail = cause(state)
+    # Before Kubernetes 1.32, only the Event of the failed pull keeps the registry's answer.
+    if events and state["reason"] == "ImagePullBackOff" and "ErrImagePull" not in detail:
+        detail += f": {events[0]['message'].removeprefix(prefix)}"
+    if _PULL_THROTTLED in detail:
+        return detail, False
+    # A large image may take minutes to fail for the first time, and still deserves another try.
+    refusals = [created(event) for event in events if _PULL_THROTTLED not in event["message"]]
+    start = max(_started(pod), min(refusals, default=NEVER))
+    grace = SHORT_GRACE if _NO_SUCH_IMAGE.search(detail.replace(image, "")) else LONG_GRACE
+    return detail, evidence.has_lasted(grace, start)
 
 
 def _last_exit(container: Object) -> Object:

@@ -37,6 +37,8 @@ def described(report: Object) -> str:
 def is_behind(obj: Object, report: Any) -> bool:
     """Whether a status or a condition says that it describes an earlier generation."""
     observed, generation = at(report, "observedGeneration"), at(obj, "metadata", "generation")
+    # Argo Rollouts reports it as a string.
+    observed = int(observed) if isinstance(observed, str) and observed.isdecimal() else observed
     return isinstance(observed, int) and isinstance(generation, int) and observed < generation
 
 

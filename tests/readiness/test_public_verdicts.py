@@ -1,0 +1,37 @@
+"""Live objects from argoproj/gitops-engine, with the verdicts that Argo CD gives them."""
+
+import pytest
+
+from kubestep.model.manifest import parse_yaml_value
+from kubestep.model.readiness import assess
+from tests.public_files import CORPUS
+from tests.readiness.live import NOW
+
+HEALTH = CORPUS.parent / "health"
+MEANING = {"Healthy": "ready", "Progressing": "waiting", "Degraded": "failed"}
+
+DIFFERENCES = {
+    # An autoscaler without metrics should not undo a deploy.
+    "hpa-v1-degraded.yaml": "ready",
+    "hpa-v2-degraded.yaml": "ready",
+    "hpa-v1-progressing.yaml": "ready",
+    "hpa-v1-progressing-with-no-annotations.yaml": "ready",
+    "hpa-v2-progressing.yaml": "ready",
+    # Suspended: the manifest asks for just that, and no wait would end it.
+    "deployment-suspended.yaml": "ready",
+    "job-suspended.yaml": "ready",
+    # It has crashed five times, and no backoffLimit will ever stop a bare pod.
+    "pod-running-restart-onfailure.yaml": "failed",
+}
+
+
+@pytest.mark.skipif(not HEALTH.is_dir(), reason="needs the public objects in ../shared/health")
+def test_verdicts_agree_with_argo_cd_but_for_the_listed_differences():
+    rows = [line.split("\t") for line in (HEALTH / "VERDICTS.tsv").read_text().splitlines()[1:]]
+    differences = {}
+    for name, theirs in rows:
+        ours = assess(parse_yaml_value((HEALTH / name).read_text(), name), now=NOW)
+        assert ours.reason or ours.state == "ready"
+        if ours.state != MEANING.get(theirs):
+            differences[name] = ours.state
+    assert (len(rows), differences) == (45, DIFFERENCES)
