@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test bench lint lock
 
 install: .venv/installed
 
@@ -20,6 +20,10 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+# For example: make bench BENCH="--peers kubectl --rounds 5 -- manifest.yaml"
+bench: install
+	$(BIN)/python -m kubestep_tools.bench $(BENCH)
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,10 +8,18 @@ LARGEST_INLINE = 51_200
 NEVER_READY = ("aws-lbc-2048-example", "metrics-server")
 
 
-def _live(kube, declared, namespace):
-    group = declared["apiVersion"].rpartition("/")[0]
-    kind, metadata = f"{declared['kind']}.{group}".rstrip("."), declared["metadata"]
-    return kube.get(kind, metadata["name"], metadata.get("namespace", namespace))
+def _address(obj, namespace):
+    group, metadata = obj["apiVersion"].rpartition("/")[0], obj["metadata"]
+    kind = f"{obj['kind']}.{group}".rstrip(".")
+    return kind, metadata["name"], metadata.get("namespace", namespace)
+
+
+def _deletes_itself(obj):
+    return obj["kind"] == "Job" and "ttlSecondsAfterFinished" in obj["spec"]
+
+
+def _is_marked_to_keep(obj):
+    return obj["metadata"].get("annotations", {}).get("helm.sh/resource-policy") == "keep"
 
 
 @needs_corpus
@@ -26,7 +34,7 @@ def test_real_manifest_is_created_left_alone_and_deleted(sandbox, stack, kube, n
     try:
         created = resource.create(**properties)
         assert created.ok, created.reason
-        assert all(_live(kube, obj, namespace) for obj in objects)
+        assert all(kube.get(*_address(o, namespace)) for o in objects if not _deletes_itself(o))
 
         with sandbox.cluster_requests() as requests:
             again = resource.update(**properties)
@@ -34,5 +42,8 @@ def test_real_manifest_is_created_left_alone_and_deleted(sandbox, stack, kube, n
         assert (requests.writes, again.data["Revision"]) == ([], "1")
     finally:
         deleted = resource.delete()
+        left = [obj for obj in objects if kube.get(*_address(obj, namespace))]
+        for obj in left:
+            kube.delete(*_address(obj, namespace))
     assert deleted.ok, deleted.reason
-    assert [obj["metadata"] for obj in objects if _live(kube, obj, namespace)] == [], deleted.reason
+    assert left == list(filter(_is_marked_to_keep, objects)), deleted.reason

@@ -83,14 +83,20 @@ class Pending:
         event = json.dumps(self.request).encode()
         self._invokes.append(self._lambdas.send_event(self.request["ServiceToken"], event))
 
-    def wait(self, timeout: float = 300) -> Answer:
-        """The first answer, once the request's invokes and its execution are over too."""
+    def first_answer(self, timeout: float = 300) -> Answer:
+        """Returns at the moment when CloudFormation would go on."""
         deadline = time.monotonic() + timeout
         while not self._answered.wait(0.1):
             if self._is_abandoned():
                 raise BadAnswerError(f"{self} got no answer, and nothing is running any more.")
             if time.monotonic() > deadline:
                 raise TimeoutError(f"{self} got no answer in {timeout:g} s.")
+        return self.answers[0]
+
+    def wait(self, timeout: float = 300) -> Answer:
+        """The first answer, once the request's invokes and its execution are over too."""
+        deadline = time.monotonic() + timeout
+        self.first_answer(timeout)
         if not all(done.wait(deadline - time.monotonic()) for done in self._invokes):
             raise TimeoutError(f"{self} was answered, but its function is still running.")
         if execution_arn := self.execution_arn:

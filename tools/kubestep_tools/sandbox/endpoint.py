@@ -1,5 +1,6 @@
 """The one address behind AWS_ENDPOINT_URL: sends each request to moto or to a stand-in."""
 
+import time
 from collections.abc import Callable
 
 from kubestep_tools.sandbox import wire
@@ -20,6 +21,7 @@ class Endpoint:
     ) -> None:
         self.services: dict[str, StandIn] = {"lambda": lambdas.handle}  # by signing name
         self.hooks: dict[str, StandIn] = {}  # by path, for the sandbox's own parts
+        self.seconds_in_moto = 0.0  # that the functions have spent waiting for it
         self._moto = moto
         self._lambdas = lambdas
         self._keyring = keyring
@@ -39,10 +41,13 @@ class Endpoint:
         )
 
     def _serve(self, service: str, request: Request, worker: Worker | None) -> Response:
+        start = time.monotonic()
         try:
             response = self.services.get(service, self._moto.send)(request)
         except AwsError as error:
             return error.response(service)
+        if worker and service not in self.services:
+            self.seconds_in_moto += time.monotonic() - start
         if service == "sts" and response.status == 200:
             call = wire.form(request)
             if call.get("Action") == "AssumeRole":

@@ -93,15 +93,18 @@ class Kube:
         found = self.request("GET", resource.path(namespace), query=query)["items"]
         return [{"apiVersion": resource.api_version, "kind": resource.kind} | it for it in found]
 
+    def path_of(self, obj: Object, namespace: str | None = None) -> str:
+        """`namespace` is for an object that names none."""
+        metadata = obj["metadata"]
+        return self._resource_of(obj).path(metadata.get("namespace", namespace), metadata["name"])
+
     def create(self, obj: Object) -> Object:
         namespace = obj["metadata"].get("namespace") or "default"
         return self.request("POST", self._resource_of(obj).path(namespace), obj)
 
     def apply(self, obj: Object, manager: str = "test") -> Object:
         """Server-side apply, forcing conflicts."""
-        metadata = obj["metadata"]
-        path = self._resource_of(obj).path(metadata.get("namespace"), metadata["name"])
-        query = {"fieldManager": manager, "force": "true"}
+        path, query = self.path_of(obj), {"fieldManager": manager, "force": "true"}
         return self.request("PATCH", path, obj, query, "application/apply-patch+yaml")
 
     def patch(

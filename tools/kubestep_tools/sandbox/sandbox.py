@@ -89,6 +89,11 @@ class Sandbox:
             "PATH": os.pathsep.join(map(str, folders)),
         }
 
+    @property
+    def seconds_in_moto(self) -> float:
+        """How long the functions have waited for emulated AWS services, in all."""
+        return self._endpoint.seconds_in_moto
+
     def client(self, service: str) -> Any:
         """A boto3 client, which does not retry."""
         return self._clients.get(service)

@@ -1,0 +1,1 @@
+"""`make bench`: kubestep beside its peers, on one control plane."""
