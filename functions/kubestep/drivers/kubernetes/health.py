@@ -42,8 +42,8 @@ class Health:
         if verdict.state == "ready" or not (queries := readiness.evidence_for(live)):
             return verdict
         related = [obj for query in queries for obj in self._answer(query)]
-        if check.identity.group_kind == ("apps", "StatefulSet"):
-            # Its controller waits for them forever. https://github.com/kubernetes/kubernetes/issues/67250
+        # What the release merely depends on is someone else's to mend.
+        if check.reference is None:
             for pod in readiness.stuck_pods(live, related):
                 self._writer.delete(pod, None)
         return readiness.assess(live, related, now, resource.has_status, since)
