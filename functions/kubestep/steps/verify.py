@@ -48,17 +48,16 @@ def handler(run: Run) -> Pointer:
 def _check(run: Run, check: Check) -> None:
     subject, awaited = "", check
     if check.reference is not None:
-        subject, reference = (
-            f"depends on {check.reference}, which ",
-            Reference.parse(check.reference),
-        )
+        subject = f"depends on {check.reference}, which "
+        reference = Reference.parse(check.reference)
         driver = run.drivers.named(reference)
         live = driver.look_up(reference, check.identity.namespace or run.policy.settings.namespace)
         if live is None:
             raise TransientError(f"{subject}does not exist")
         if (own := driver.check_for(live)) is None:
             return
-        subject, awaited = f"{subject}is not ready: ", own
+        subject = f"{subject}is not ready: "
+        awaited = own.model_copy(update={"reference": check.reference})
     verdict = run.drivers.of(awaited.identity).health(awaited)
     if verdict.state == "waiting":
         raise TransientError(subject + verdict.reason)

@@ -82,8 +82,11 @@ class Reader:
         pages = self._pages(resource, namespace, _METADATA, limit=_PAGE)
         return [item for page, _ in pages for item in page]
 
-    def select(self, resource: Resource, namespace: str, labels: str = "") -> list[Object]:
-        pages = self._pages(resource, namespace, JSON, limit=_PAGE, labelSelector=labels)
+    def select(
+        self, resource: Resource, namespace: str, labels: str = "", fields: str = ""
+    ) -> list[Object]:
+        selectors = {"labelSelector": labels, "fieldSelector": fields}
+        pages = self._pages(resource, namespace, JSON, limit=_PAGE, **selectors)
         return [item for page, _ in pages for item in page]
 
     def _pages(
