@@ -1,5 +1,6 @@
 """The calls to EKS, and what their errors mean for a run."""
 
+import time
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -14,6 +15,8 @@ from kubestep.model.addons.versions import Offer
 from kubestep.model.errors import ConflictError, KubestepError, RejectedError
 from kubestep.model.identity import Object
 
+# EKS throttles far sooner than an API server does.
+_POLL_SECONDS = 0.25
 _NOT_FOUND = ("ResourceNotFoundException", "NotFoundException")
 _REFUSED = ("InvalidParameterException", "InvalidRequestException", "BadRequestException")
 
@@ -26,6 +29,11 @@ class Api:
     def __init__(self, context: Context) -> None:
         self._context, self._cluster = context, context.cluster
         self._offers: dict[str, Offer] = {}
+        self._called_at = 0.0
+
+    def rest(self) -> None:
+        """Call between two rounds of polling."""
+        time.sleep(max(0.0, self._called_at + _POLL_SECONDS - time.monotonic()))
 
     def read(self, name: str) -> Object | None:
         try:
@@ -100,6 +108,7 @@ class Api:
 
     def _call(self, operation: str, **request: Any) -> Any:
         client = _client(aws.session_for(self._context.role_arn))
+        self._called_at = time.monotonic()
         with aws.explained("EKS"):
             try:
                 return getattr(client, operation)(**request)

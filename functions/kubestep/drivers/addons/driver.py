@@ -14,8 +14,11 @@ from kubestep.model.errors import ConflictError, KubestepError, RejectedError, T
 from kubestep.model.identity import Identity, Object, Reference
 from kubestep.model.ownership import Ownership, is_terminating, uid_of, version_of
 from kubestep.model.plan import Change, Check
-from kubestep.model.readiness.verdict import Verdict, failed, ready
+from kubestep.model.readiness.verdict import Verdict, ready
 from kubestep.model.record import Entry, Found
+
+# What was created moments ago may not be seen at once.
+_NEW_ADDON_PATIENCE = 20.0
 
 
 class AddonDriver:
@@ -25,7 +28,7 @@ class AddonDriver:
         self._writer = Writer(self._api, context)
 
     def refresh(self) -> None:
-        """Only the versions on offer are cached, and no wait changes them."""
+        self._api.rest()
 
     def place(self, objects: Sequence[Object], namespace: str, known: set[Identity]) -> None:
         """An add-on is in no namespace."""
@@ -86,7 +89,7 @@ class AddonDriver:
         if outcome.state != "ready":
             return outcome
         if (live := self._api.read(name)) is None:
-            return failed("was deleted by someone else")
+            raise TransientError("does not exist any more", _NEW_ADDON_PATIENCE)
         verdict = health.judge_addon(
             live, lambda: self._has_nodes, began_at=self._context.began_at, now=time.time()
         )

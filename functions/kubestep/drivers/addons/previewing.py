@@ -9,7 +9,7 @@ from kubestep.model.addons.live import BUSY, WRECKED, phase_of
 from kubestep.model.addons.spec import Spec
 from kubestep.model.errors import KubestepError, RejectedError
 from kubestep.model.identity import Object
-from kubestep.model.ownership import uid_of
+from kubestep.model.ownership import Ownership, uid_of
 
 
 class Previewer:
@@ -33,19 +33,26 @@ class Previewer:
         else:
             self._change(live, wanted)
         if live and wish.explain:
-            result.fields = spec.explained(present, wanted, [self._declared, *earlier])
+            marks = Ownership.of(live)
+            is_foreign = bool(marks.kept_by or marks.others(self._context.release))
+            result.fields = spec.explained(
+                present, wanted, [self._declared, *earlier], is_foreign=is_foreign
+            )
         return result
 
     def _version(self, installed: str | None) -> str:
         """A stored revision keeps its version, and a new one keeps its predecessor's choice."""
         wish, asked, cluster = self._wish, self._declared["version"], self._context.cluster.version
-        pinned = wish.entry.pinned.get("version") or versions.still_pinned(
+        stored = wish.entry.pinned.get("version")
+        version = stored or versions.still_pinned(
             wish.committed.pinned if wish.committed else {}, asked, cluster
         )
-        if not pinned or pinned != installed:
-            pinned = self._api.offer(self._name).choose(pinned or asked, installed)
-        self._result.pinned = wish.entry.pinned or versions.pin(asked, cluster, pinned)
-        return str(pinned)
+        if not version or version != installed:
+            offer = self._api.offer(self._name)
+            is_binding = stored or version in offer.versions
+            version = offer.choose(str(version) if is_binding else asked, installed)
+        self._result.pinned = wish.entry.pinned or versions.pin(asked, cluster, version)
+        return str(version)
 
     def _create(self, wreck: Object | None, wanted: Spec) -> None:
         result = self._result

@@ -5,7 +5,7 @@ the `displaced` fields of what it found.
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from kubestep.model.differences import differences
@@ -82,14 +82,15 @@ def given_back(live: Spec, written: Spec, found: Found) -> Spec:
 
 
 def explained(
-    live: Spec, wanted: Spec, declarations: Iterable[Mapping[str, Any]]
+    live: Spec, wanted: Spec, declarations: Iterable[Spec], *, is_foreign: bool
 ) -> list[FieldChange]:
-    """Where a secret stands, the old value is hidden too: it may be an older secret."""
-    hidden = tuple(
-        f"spec.configuration.{key}" for each in declarations for key in each.get("secretKeys", ())
-    )
+    """A configuration that another release wrote may hold secrets that this run does not know."""
+    root = "spec.configuration"
+    secret = tuple(f"{root}.{key}" for each in declarations for key in each.get("secretKeys", ()))
     changes = differences(addon_object("", live), addon_object("", wanted))
     for change in changes:
-        if change.path.startswith(hidden) or (hidden and change.path == "spec.configuration"):
+        if change.path.startswith(secret) or (secret and change.path == root):
             change.old, change.new = change.old and MASK, change.new and MASK
+        elif is_foreign and change.path.startswith(root):
+            change.old = change.old and MASK
     return changes

@@ -1,0 +1,107 @@
+"""A cluster of a test's own, seen through boto3 as its operator would see it."""
+
+import json
+from contextlib import contextmanager
+
+from kubestep.model.properties import ADDONS_TYPE, MANIFEST_TYPE
+
+ROLE = "arn:aws:iam::123456789012:role/addon"
+OTHER_ROLE = "arn:aws:iam::123456789012:role/other"
+OLD, DEFAULT, NEWER, LATEST = ("v1.9.3-eksbuild.20", *(f"v1.11.4-eksbuild.{n}" for n in (2, 9, 11)))
+"""Versions of coredns."""
+
+
+def ok(answer):
+    assert answer.ok, answer.reason
+    return answer
+
+
+def refused(answer):
+    assert answer.status == "FAILED", answer.reason
+    return answer.reason
+
+
+def coredns(configuration=None, **properties):
+    """The value of `Addons` for coredns alone."""
+    if configuration is not None:
+        properties["ConfigurationValues"] = json.dumps(configuration)
+    return {"coredns": properties}
+
+
+class Resource:
+    """Fills in the cluster's name."""
+
+    def __init__(self, resource, cluster_name):
+        self._resource, self._cluster = resource, {"ClusterName": cluster_name}
+        self.release, self.delete = resource.release, resource.delete
+        self.roll_back = resource.roll_back
+
+    def create(self, **properties):
+        return self.send("Create", **properties).wait()
+
+    def update(self, **properties):
+        return self.send("Update", **properties).wait()
+
+    def send(self, request_type, **properties):
+        return self._resource.send(request_type, self._cluster | properties)
+
+
+class Site:
+    def __init__(self, sandbox, stack, cluster):
+        self.sandbox, self.stack, self.cluster = sandbox, stack, cluster
+        self.addons, self.eks = cluster.addons, sandbox.client("eks")
+        self.addons.seconds = 0.05
+        self.wait_for = sandbox.kube.wait_for
+
+    def resource(self, logical_id="App", type=MANIFEST_TYPE, stack=None):
+        return Resource((stack or self.stack).resource(logical_id, type), self.cluster.name)
+
+    def defaults(self, logical_id="Addons"):
+        return self.resource(logical_id, ADDONS_TYPE)
+
+    def call(self, operation, name="coredns", **request):
+        return getattr(self.eks, operation)(
+            clusterName=self.cluster.name, addonName=name, **request
+        )
+
+    def names(self):
+        return self.eks.list_addons(clusterName=self.cluster.name)["addons"]
+
+    def get(self, name="coredns"):
+        return self.call("describe_addon", name)["addon"]
+
+    def settled(self, name="coredns"):
+        self.wait_for(lambda: not self.get(name)["status"].endswith("ING"))
+        return self.get(name)
+
+    def install(self, name="coredns", **request):
+        """An add-on that someone else made."""
+        self.call("create_addon", name, **{"resolveConflicts": "OVERWRITE"} | request)
+        return self.settled(name)
+
+    def state(self, name="coredns"):
+        addon = self.get(name)
+        return addon["addonVersion"], json.loads(addon.get("configurationValues", "{}"))
+
+    def tags(self, name="coredns"):
+        tags = self.get(name).get("tags", {})
+        return {key: value for key, value in tags.items() if not key.startswith("kubestep.io/")}
+
+    def claims(self, name="coredns"):
+        tags = self.get(name).get("tags", {})
+        return sorted(v.split()[1] for k, v in tags.items() if k.startswith("kubestep.io/claim/"))
+
+    def upgrade_cluster(self):
+        self.cluster.version = f"1.{int(self.cluster.version.split('.')[1]) + 1}"
+
+    def execute(self, action, resource, **more):
+        request = {"action": action, "cluster": self.cluster.name, "release": resource.release}
+        return self.sandbox.execute(request | more)
+
+    @contextmanager
+    def writes(self):
+        """The names of the handlers' writes to EKS, filled in when the block ends."""
+        names = []
+        with self.sandbox.intercept() as calls:
+            yield names
+        names += [call.operation for call in calls if call.service == "eks" and call.is_write]
