@@ -50,13 +50,12 @@ class Health:
 
     def _answer(self, query: Query) -> list[Object]:
         resource = self._discovery.exactly(query.api_version, query.kind)
+        if resource is None:
+            return []
         try:
-            if resource and query.name:
+            if query.name:
                 return list(filter(None, [self._reader.get(resource, query.namespace, query.name)]))
-            return (
-                self._reader.select(resource, query.namespace, query.label_selector)
-                if resource
-                else []
-            )
+            selectors = query.label_selector, query.field_selector
+            return self._reader.select(resource, query.namespace, *selectors)
         except ForbiddenError:
             return []
