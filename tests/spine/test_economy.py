@@ -1,0 +1,64 @@
+"""What a deploy costs in requests and states. `make bench` measures the time."""
+
+import pytest
+
+from tests.objects import config_map, manifest
+
+COUNT = 60
+
+
+def settings(**changed):
+    names = (f"n{index}" for index in range(COUNT))
+    return manifest(*(config_map(name, value=changed.get(name, "old")) for name in names))
+
+
+@pytest.fixture
+def update(sandbox, stack, namespace):
+    resource = stack.resource("App")
+    assert resource.create(Manifest=settings(), Namespace=namespace).ok
+
+    def send(objects):
+        with sandbox.cluster_requests() as requests:
+            answer = resource.update(Manifest=objects, Namespace=namespace)
+        assert answer.ok, answer.reason
+        return answer, requests
+
+    return send
+
+
+def test_one_change_costs_one_write_a_few_requests_and_no_wait(update):
+    answer, requests = update(settings(n7="new"))
+
+    assert len(requests.writes) == 1
+    assert len(requests) <= 5
+    assert len(answer.states()) <= 16
+    assert not [event for event in answer.history() if event["type"] == "WaitStateEntered"]
+
+
+def test_no_change_costs_no_write_and_no_revision(update):
+    answer, requests = update(settings())
+
+    assert (requests.writes, answer.data["Revision"]) == ([], "1")
+    assert len(requests) <= 2
+
+
+def test_objects_edited_or_deleted_by_hand_are_still_mended(update, kube, namespace):
+    kube.patch("ConfigMap", "n1", namespace, {"data": {"value": "by hand"}})
+    kube.delete("ConfigMap", "n2", namespace)
+
+    _, requests = update(settings(n7="new"))
+
+    assert len(requests.writes) == 3
+    for name in ("n1", "n2"):
+        assert kube.get("ConfigMap", name, namespace)["data"] == {"value": "old"}
+
+
+def test_namespace_that_dwarfs_the_release_is_not_listed_whole(sandbox, stack, kube, namespace):
+    for index in range(250):
+        kube.create(config_map(f"theirs-{index}", namespace))
+    ours = manifest(*(config_map(f"ours-{index}") for index in range(10)))
+
+    with sandbox.cluster_requests() as requests:
+        assert stack.resource("App").create(Manifest=ours, Namespace=namespace).ok
+
+    assert ["limit=100" in each.uri for each in requests if each.verb == "list"] == [True]
