@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import quote
@@ -52,17 +51,24 @@ class Redactor:
     hardly on the number of values.
     """
 
-    def __init__(self, values: Iterable[str]) -> None:
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        self._values: set[str] = set()
         self._words: set[str] = set()
         self._fragments: set[str] = set()
-        self._lengths: dict[str, set[int]] = defaultdict(set)
-        for value in values:
+        self._lengths: dict[str, set[int]] = {}
+        self.add(values)
+
+    def add(self, values: Iterable[str]) -> None:
+        """Other threads may be scrubbing meanwhile, so no set that they walk is changed."""
+        for value in set(values) - self._values:
+            self._values.add(value)
             for form in _forms(value):
                 if len(form) < _SHORTEST_FRAGMENT:
                     self._words.add(form)
                 else:
                     self._fragments.add(form)
-                    self._lengths[form[:_SHORTEST_FRAGMENT]].add(len(form))
+                    start = form[:_SHORTEST_FRAGMENT]
+                    self._lengths[start] = {*self._lengths.get(start, ()), len(form)}
 
     def finds(self, text: str) -> bool:
         return next(self._spans(text), None) is not None

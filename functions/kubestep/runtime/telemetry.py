@@ -1,6 +1,7 @@
 """Logs, metrics and traces. None of them is ever given an event, a result or a raw exception."""
 
 import functools
+import logging
 import traceback
 from collections.abc import Callable
 from pathlib import PurePath
@@ -13,6 +14,10 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from kubestep.model.errors import KubestepError, TransientError
 
 Handler = Callable[[dict[str, Any], LambdaContext], Any]
+
+# These log whole requests and URLs, and Lambda's log level setting would turn that on.
+for _library in ("boto3", "botocore", "kubernetes", "urllib3"):
+    logging.getLogger(_library).setLevel(logging.ERROR)
 
 logger = Logger()
 # Patching the HTTP libraries would put every URL into the trace, the ResponseURL among them.
