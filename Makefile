@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate
 
-.PHONY: install demo test bench lint lock
+.PHONY: install demo test faults bench lint lock
 
 install: .venv/installed
 
@@ -20,6 +20,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+faults: install
+	KUBESTEP_FAULTS=all $(BIN)/pytest tests/faults/test_matrix.py --capture=no
 
 # For example: make bench BENCH="--peers kubectl --rounds 5 -- manifest.yaml"
 bench: install

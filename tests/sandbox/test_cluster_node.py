@@ -72,7 +72,7 @@ def test_a_missing_image_backs_off_until_it_is_mended_in_place(kube, namespace):
     status = await_status(kube, created, waits_with("ImagePullBackOff"))
     message = status["containerStatuses"][0]["state"]["waiting"]["message"]
     assert status["phase"] == "Pending"
-    assert message.endswith("docker.io/library/app:missing: not found")
+    assert message.endswith(" app:missing: not found")
     assert "Failed" in [event["reason"] for event in kube.list("Event", namespace)]
 
     kube.kubectl("set", "image", "pod/it", "app=app:2", "--namespace", namespace)

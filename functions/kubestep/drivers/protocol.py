@@ -50,6 +50,9 @@ class Context(Protocol):
     def confirm_lock(self) -> None:
         """Call before every write. Raises if the run has been superseded."""
 
+    def conceal(self, values: set[str]) -> None:
+        """Keep secret values that were read from the cluster out of every message."""
+
     def remember(self, name: str, value: str) -> None:
         """Keep a short note for the later steps of this plan."""
 

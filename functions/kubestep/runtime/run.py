@@ -46,7 +46,9 @@ class Run:
         self._lease_ends = 0.0
         self._records: dict[str, Target] = {}
         self._made: dict[Callable[[Run], Any], Any] = {}
-        self._redactor: tuple[int, Redactor] | None = None
+        self._redactor = Redactor()
+        self._searched: set[str] = set()
+        self._met: set[str] = set()
 
     @cached_property
     def charter(self) -> Charter:
@@ -137,16 +139,22 @@ class Run:
         memo = self.store.find(self.keys.memo(self.pointer.plan, name), Memo)
         return memo.value if memo else None
 
+    def conceal(self, values: set[str]) -> None:
+        with self._mutex:
+            self._met |= values
+
     def redactor(self) -> Redactor:
-        """Knows the secrets of every record that a message could have drawn on."""
+        """Knows the secrets of every record and object that a message could have drawn on."""
         with self._mutex:
             base = self.charter.base
             for key in (self.charter.legs["forward"].target, base.key if base else None):
                 self.record(key)
-            if self._redactor is None or self._redactor[0] != len(self._records):
-                values = (value for record in self._records.values() for value in _secrets(record))
-                self._redactor = len(self._records), Redactor(values)
-            return self._redactor[1]
+            for key in self._records.keys() - self._searched:
+                self._met |= _secrets(self._records[key])
+                self._searched.add(key)
+            self._redactor.add(self._met)
+            self._met.clear()
+            return self._redactor
 
     def scrub(self, text: str) -> str:
         return text and wording.shortened(self.redactor().scrub(text), _LONGEST_TEXT)

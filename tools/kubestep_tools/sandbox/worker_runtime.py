@@ -16,13 +16,18 @@ import time
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from multiprocessing.connection import Connection
 from typing import Any
+
+import botocore.session
+from botocore.loaders import create_loader
 
 # Never the functions' own code: it may read its environment when imported.
 PRELOADED = (
     "aws_lambda_powertools",
     "aws_lambda_powertools.utilities.parser",
+    "aws_xray_sdk.core",
     "boto3",
     "boto3.s3.inject",
     "botocore.client",
@@ -57,6 +62,7 @@ def serve_forks(control: socket.socket) -> None:
     for module in PRELOADED:
         with suppress(ImportError):
             importlib.import_module(module)
+    _share_service_models()
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps them
     while descriptors := socket.recv_fds(control, 1, 1)[1]:
@@ -69,6 +75,17 @@ def serve_forks(control: socket.socket) -> None:
                 os._exit(1)
         os.close(descriptors[0])
     os.killpg(os.getpid(), signal.SIGKILL)  # this process and its workers, busy or not
+
+
+def _share_service_models() -> None:
+    """botocore would parse them anew in each worker, which is a third of a cold start."""
+    vars(botocore.session)["create_loader"] = cache(create_loader)
+    nowhere = (None, None, os.devnull, None)
+    session = botocore.session.Session(dict.fromkeys(("config_file", "credentials_file"), nowhere))
+    for service in ("eks", "s3", "stepfunctions", "sts"):
+        session.create_client(
+            service, "us-east-1", aws_access_key_id="-", aws_secret_access_key="-"
+        )
 
 
 def work(sandbox: "Connection[Any, Any]") -> None:

@@ -23,6 +23,7 @@ from kubestep.drivers.protocol import PARALLEL_REQUESTS, Context
 from kubestep.model.errors import ARRIVAL_PATIENCE, TransientError
 from kubestep.model.head import REQUEST_SECONDS
 from kubestep.model.identity import Object
+from kubestep.model.redaction import secret_values
 
 JSON = "application/json"
 APPLY = "application/apply-patch+yaml"
@@ -80,7 +81,7 @@ class Api:
                     continue
                 raise TransientError(f"The cluster broke off the connection: {error}") from None
             if code < 300:
-                return dict(json.loads(reply))
+                return self._parsed(reply)
             if code not in (401, 429, 502, 503, 504) or not attempts_left:
                 break
             if code == 401:
@@ -88,6 +89,13 @@ class Api:
             else:
                 time.sleep(min(retry_after, _LONGEST_PAUSE) * random.uniform(1, 1.5))
         raise failure(code, reply, method, self._context.role_arn)
+
+    def _parsed(self, reply: bytes) -> Object:
+        """A policy's denial may quote a live Secret, whose values no record has."""
+        obj = dict(json.loads(reply))
+        if values := secret_values(obj):
+            self._context.conceal(values)
+        return obj
 
     def _exchange(
         self, method: str, url: str, headers: dict[str, str], body: Object | bytes | None

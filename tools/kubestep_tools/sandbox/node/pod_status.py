@@ -118,7 +118,7 @@ class _Container:
         return {"terminated": {"exitCode": code, "reason": reason, **times}}
 
     def _pull_failure(self) -> Object:
-        reference = _full_reference(self._image)
+        reference = self._image
         cause = (
             f'rpc error: code = NotFound desc = failed to pull and unpack image "{reference}": '
             f'failed to resolve reference "{reference}": {reference}: not found'
@@ -133,13 +133,6 @@ class _Container:
         pod = f"{self._pod['name']}_{self._pod['namespace']}({self._pod['uid']})"
         message = f"back-off 1s restarting failed container={self._name} pod={pod}"
         return {"reason": "CrashLoopBackOff", "message": message}
-
-
-def _full_reference(image: str) -> str:
-    first, slash, _ = image.partition("/")
-    if not slash:
-        return f"docker.io/library/{image}"
-    return image if "." in first or ":" in first or first == "localhost" else f"docker.io/{image}"
 
 
 def _has_failed(status: Object) -> bool:
