@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from kubestep.model import guards
+from kubestep.model.annotations import delete_mode
 from kubestep.model.charter import Policy
 from kubestep.model.identity import Object
 from kubestep.model.ownership import Ownership
@@ -40,7 +41,9 @@ def fate_of(
     is_borrowed = standing.origin == "borrowed" and not owns_borrowed
     if not committed and not policy.claims_only and (entry.existed or is_borrowed):
         return GIVE_BACK if entry.found else Fate("keep", "it was there before")
-    reason = guards.marked_to_keep(entry.object, live)
+    # The mark of the object's owner is no reason to leave this release's values on it.
+    is_owners_mark = is_borrowed and entry.found and delete_mode(entry.found.object) == "keep"
+    reason = guards.marked_to_keep(entry.object, entry.object if is_owners_mark else live)
     if committed or policy.claims_only:
         reason = (
             reason

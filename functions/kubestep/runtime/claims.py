@@ -1,5 +1,7 @@
 """Works out, for one object, who claims it and what would have to be given back."""
 
+from functools import cached_property
+
 from kubestep.model import managers, ownership
 from kubestep.model.annotations import MODE, is_patch
 from kubestep.model.errors import KubestepError, MissingError, TransientError
@@ -27,6 +29,9 @@ class Claims:
         else:
             marks = Ownership.of(live)
         claims = [claim for claim in marks.claims if self._lists(claim, identity)]
+        if self._release in claims and self._was_borrowed(identity, live):
+            # Marks that were copied from another object begin to count once the intent lists it.
+            return Ownership(claims=claims, origin="borrowed")
         if claims:
             return Ownership(claims=claims, origin=marks.origin)
         return marks.model_copy(update={"claims": []}) if marks.kept_by else Ownership()
@@ -39,6 +44,11 @@ class Claims:
     def was_being_replaced(self, identity: Identity) -> bool:
         known = self.known.get(identity)
         return known is not None and known.replaced_in >= self._run.charter.number
+
+    def was_remade_since_let_go(self, identity: Identity, live: Object) -> bool:
+        """An undo brings back an object that was pruned, and another has its name by now."""
+        earlier = None if identity in self.committed else self._undone_to.get(identity)
+        return earlier is not None and earlier.uid != uid_of(live)
 
     def placeholder_for(self, declared: Entry) -> Entry:
         """An entry for an object that could not be looked at: all that was known of it stands."""
@@ -77,7 +87,21 @@ class Claims:
             entry.found = known.found if known and is_ours else None
             if not standing.claims:
                 entry.found = self._found(entry, live, standing)
+        if known and (self.was_being_replaced(identity) or not known.uid):
+            self._inherit(entry, known, standing)
         return entry
+
+    def _inherit(self, entry: Entry, replaced: Entry, standing: Ownership) -> None:
+        """Between a replacement's delete and its create, someone else may have made the object."""
+        present, before = entry.ownership.claims, replaced.ownership
+        lost = self.ledger.staying((c for c in before.claims if c not in present), entry.identity)
+        entry.ownership.claims = [*lost, *present]
+        if before.origin == "borrowed" and replaced.found and entry.ownership.origin == "created":
+            entry.ownership.origin, entry.found = "borrowed", replaced.found
+        is_familiar = standing.claims and set(standing.claims) <= set(before.claims)
+        if self._release not in standing.claims and not is_familiar:
+            # This one is not of the run's making, so undoing the run gives no right to delete it.
+            entry.replaced_in = 0
 
     def _absent(self, entry: Entry, known: Entry | None) -> Entry:
         identity = entry.identity
@@ -102,12 +126,39 @@ class Claims:
         policy, committed = self._run.policy, self.committed.get(entry.identity)
         if committed and committed.uid == uid_of(live) and standing == Ownership():
             # The very object that was committed, with its annotations wiped or given back.
-            return Ownership(claims=[self._release], origin=committed.ownership.origin)
-        may_return = committed is not None and (
-            committed.uid == uid_of(live) or (policy.undoes and standing != Ownership())
+            others = self.ledger.staying(committed.ownership.others(self._release), entry.identity)
+            return Ownership(claims=[*others, self._release], origin=committed.ownership.origin)
+        overwrite = (
+            policy.settings.overwrite
+            or policy.settings.take_ownership
+            or (not standing.is_open_to(self._release) and self._returns(entry, live, standing))
         )
-        overwrite = policy.settings.overwrite or policy.settings.take_ownership or may_return
         return ownership.join(standing, self._release, overwrite=overwrite)
+
+    def _returns(self, entry: Entry, live: Object, standing: Ownership) -> bool:
+        """An undo needs no `Overwrite` to come back to an object that the release has let go of."""
+        identity = entry.identity
+        if committed := self.committed.get(identity):
+            is_marked = standing != Ownership()
+            is_same = uid_of(live) in (committed.uid, self.known[identity].uid)
+            return is_same or (self._run.policy.undoes and is_marked)
+        if (earlier := self._undone_to.get(identity)) is None:
+            return False
+        # A replacement changes the uid, but the records still show who shared the object.
+        return earlier.uid == uid_of(live) or any(
+            other in earlier.ownership.claims or self._release in listing.entry.ownership.claims
+            for other, listing in self.ledger.staying(standing.claims, identity).items()
+        )
+
+    @cached_property
+    def _undone_to(self) -> dict[Identity, Entry]:
+        revision = self._run.head.revision(self._run.policy.undo_after)
+        return self._run.record(revision.key if revision else None).by_identity()
+
+    def _was_borrowed(self, identity: Identity, live: Object) -> bool:
+        known = self.known[identity]
+        is_same = known.uid == uid_of(live)
+        return is_same and known.found is not None and known.ownership.origin == "borrowed"
 
     def _found(self, entry: Entry, live: Object, standing: Ownership) -> Found:
         identity, known = entry.identity, self.known.get(entry.identity)
@@ -123,7 +174,10 @@ class Claims:
         )
         theirs = [each.entry.found if each else None for each in listings]
         if not is_patch(entry.object):
-            return driver.rewind(whole, own or next(filter(None, theirs), None), None)
+            # The last writer has seen most of what was there before the releases' writes.
+            seen = dict(zip(standing.others(self._release), theirs, strict=True))
+            newest_first = (seen.get(claim, own) for claim in reversed(standing.claims))
+            return driver.rewind(whole, next(filter(None, newest_first), None), None)
         # Underneath every release's patch are the values that the last one out puts back.
         for release, found in zip(standing.others(self._release), theirs, strict=True):
             whole = driver.rewind(whole, found, release).object

@@ -36,12 +36,17 @@ def let_go(run: Run, removal: Removal) -> None:
     planner = run.shared(Planner.resumed)
     identity = removal.identity
     entry, driver = planner.claims.known[identity], run.drivers.of(identity)
-    if (live := planner.read(entry)) is None:
+    live = planner.read(entry)
+    owed = None if removal.handed_back else planner.hand_back(entry.model_copy(), live)
+    if owed and owed.writes:
+        raise StalePlanError(f"{identity}: an earlier version has to be handed back.")
+    if live is None:
         if removal.present:
             run.note(Result(identity=identity, effect="deleted"))
         return
     fate, standing = judge(run, planner, entry, live, leaving=set())
     result = Result(identity=identity, effect=fate.effect, reason=fate.reason)
+    result.warnings = owed.warnings if owed else []
     if run.release not in standing.claims:
         if removal.present:
             run.note(result)
@@ -50,8 +55,6 @@ def let_go(run: Run, removal: Removal) -> None:
         if not is_terminating(live):
             driver.delete(live, committed=planner.claims.committed.get(identity))
         await_removal(planner.read(entry), uid_of(live))
-    elif not removal.handed_back and planner.stand_in(entry, live):
-        raise StalePlanError(f"{identity}: another release's version has to be handed back.")
     else:
         _step_back(run, planner, entry, live, fate, standing, result)
     run.note(result)

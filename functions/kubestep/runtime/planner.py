@@ -6,14 +6,19 @@ from dataclasses import replace
 from kubestep.drivers.protocol import Address, Preview, Wish
 from kubestep.model import guards, replacement
 from kubestep.model.annotations import is_patch
-from kubestep.model.errors import RejectedError
+from kubestep.model.charter import Policy
+from kubestep.model.errors import MissingError, RejectedError, TransientError, WebhookDownError
 from kubestep.model.fate import Fate, fate_of
 from kubestep.model.identity import Identity, Object
-from kubestep.model.ownership import Ownership, uid_of, version_of
+from kubestep.model.ownership import Ownership, is_terminating, uid_of, version_of
 from kubestep.model.plan import Change
+from kubestep.model.readiness import assess
 from kubestep.model.record import Entry, Settings
 from kubestep.runtime.claims import Claims
+from kubestep.runtime.ledger import Listing
 from kubestep.runtime.run import Run
+
+_REPLACING = Policy(settings=Settings(replace=True))
 
 
 class Planner:
@@ -38,7 +43,8 @@ class Planner:
         )
         preview = self._run.drivers.of(identity).preview(wish, live)
         if preview.effect == "replaced" and live is not None:
-            self._allow_replacement(wish, live, preview)
+            if instead := self._instead_of_replacing(wish, live, preview):
+                return instead
             entry.replaced_in = self._run.charter.number
         entry.pinned = preview.pinned
         if entry.found and preview.displaced:
@@ -60,45 +66,78 @@ class Planner:
             owns_borrowed=self.claims.owns_borrowed(identity) and not is_patch(entry.object),
         )
 
-    def stand_in(self, entry: Entry, live: Object | None) -> tuple[Entry, Settings] | None:
-        """The version that an object has to be brought to before the release may let go of it."""
-        identity = entry.identity
+    def hand_back(self, entry: Entry, live: Object | None) -> Change | None:
+        """What has to be written before the release may let go of the object, if anything."""
         if self._run.policy.claims_only or is_patch(entry.object):
             return None
+        if live and is_terminating(live):
+            if self._owed(entry, None):
+                raise TransientError(assess(live).reason or "is being deleted")
+            return None
+        if (owed := self._owed(entry, live)) is None:
+            return None
+        try:
+            change = self._standing_in(owed, live)
+            if change.effect == "replaced" and live is not None:
+                if not self._may_replace_back(entry, owed, live):
+                    raise RejectedError(change.reason, "schema")
+                change.warnings.append("was replaced, to go back to its earlier version.")
+                entry.replaced_in, entry.ownership = self._run.charter.number, owed.entry.ownership
+        except (RejectedError, MissingError, WebhookDownError) as error:
+            if live is None:
+                raise
+            # A version that the server refuses must not keep this release from letting go.
+            warning = f"could not go back to the remaining release's version: {error}"
+            return Change(identity=entry.identity, effect="unchanged", warnings=[warning])
+        return change
+
+    def _owed(self, entry: Entry, live: Object | None) -> Listing | None:
+        """The version to go back to, with the marks to write: another release's, or that found."""
+        identity = entry.identity
         was_replaced = self.claims.was_being_replaced(identity)
         standing = self.claims.standing(live, entry.object) if live else entry.ownership
         if not (standing.claims[-1:] == [self._release] if live else was_replaced):
             return None
-        staying = self.claims.ledger.staying(standing.others(self._release), identity)
         # The claim stays, at the front, until Prune drops it: a restore can then still write.
-        claims = [self._release, *(standing.others(self._release) if live else staying)]
-        marks = Ownership(claims=claims, origin=standing.origin)
-        if staying:
-            theirs, settings = list(staying.values())[-1]
-            is_same = (theirs.digest, theirs.pinned) == (entry.digest, entry.pinned)
-            if live and is_same and not self._run.head.unfinished:
-                return None
-            stand_in = Entry(object=theirs.object, digest=theirs.digest, pinned=theirs.pinned)
-            stand_in.ownership, stand_in.found = marks, entry.found
-            return stand_in, settings
+        others = standing.others(self._release)
+        marks = Ownership(claims=[self._release, *others], origin=standing.origin)
+        if theirs := self._remaining(entry, marks):
+            is_same = (theirs.entry.digest, theirs.entry.pinned) == (entry.digest, entry.pinned)
+            is_in_place = identity in self.claims.committed and not self._run.charter.inherited
+            return None if live and is_same and is_in_place else theirs
         if was_replaced and entry.existed and entry.found:
             revived = Entry.declaring(self._run.drivers.of(identity).revive(entry.found))
-            return revived.model_copy(update={"ownership": marks}), Settings()
+            return Listing(revived.model_copy(update={"ownership": marks}), Settings())
         return None
 
-    def hand_back(self, entry: Entry, live: Object | None) -> Change | None:
-        if (found := self.stand_in(entry, live)) is None:
+    def _remaining(self, entry: Entry, marks: Ownership) -> Listing | None:
+        """The version of the last writer among the other claimants that are staying."""
+        staying = self.claims.ledger.staying(marks.others(self._release), entry.identity)
+        if not staying:
             return None
-        stand_in, settings = found
-        policy = self._run.policy.model_copy(update={"settings": settings, "undo_after": 0})
-        wish = self._wish(stand_in, live, validate=True)
-        wish = replace(wish, policy=policy, committed=None, marks_differ=False)
-        preview = self._run.drivers.of(entry.identity).preview(wish, live)
-        if preview.effect == "replaced":
-            if not entry.replaced_in:
-                raise RejectedError(preview.reason, "schema")
-            entry.replaced_in, entry.ownership = self._run.charter.number, stand_in.ownership
+        theirs, settings = list(staying.values())[-1]
+        version = Entry(object=theirs.object, digest=theirs.digest, pinned=theirs.pinned)
+        version.uid, version.ownership, version.found = theirs.uid, marks, entry.found
+        return Listing(version, settings)
+
+    def _standing_in(self, version: Listing, live: Object | None) -> Change:
+        stand_in, settings = version
+        wish = replace(
+            self._wish(stand_in, live, validate=True),
+            policy=self._run.policy.model_copy(update={"settings": settings, "undo_after": 0}),
+            committed=None,
+            # Even if nothing else differs: whoever claims last is the one who hands back next.
+            marks_differ=live is not None and Ownership.of(live) != stand_in.ownership,
+        )
+        preview = self._run.drivers.of(stand_in.identity).preview(wish, live)
         return self._change(stand_in, live, preview).model_copy(update={"stand_in": stand_in})
+
+    def _may_replace_back(self, entry: Entry, owed: Listing, live: Object) -> bool:
+        """Handing back undoes a replacement, and never makes the first one."""
+        if owed.entry.uid == uid_of(live):
+            return False
+        # A third release's replacement is undone too, where `Replace: true` alone would allow it.
+        return bool(entry.replaced_in) or not self._refusal(owed.entry, live, _REPLACING)
 
     def _wish(self, entry: Entry, live: Object | None, validate: bool) -> Wish:
         identity, claims = entry.identity, self.claims
@@ -115,24 +154,48 @@ class Planner:
             explain=self._run.is_plan,
         )
 
-    def _allow_replacement(self, wish: Wish, live: Object, preview: Preview) -> None:
+    def _instead_of_replacing(self, wish: Wish, live: Object, preview: Preview) -> Change | None:
+        """None if the object may be replaced. Raises if it may not, and nothing else will do."""
         entry, policy, base = wish.entry, wish.policy, self._run.charter.base
         undo_after = policy.undo_after
         if undo_after is None and wish.is_as_committed and base:
             undo_after = base.number
         is_undone = undo_after is not None and entry.replaced_in > undo_after
         if is_undone and not guards.part_of_the_cluster(entry.identity):
-            return
-        refusal = replacement.refusal(
+            return None
+        refusal = self._refusal(entry, live, policy)
+        may_yield = policy.undoes and (refusal or policy.carry_on)
+        if may_yield and (change := self._yielding(entry, live)):
+            return change
+        if refusal and self.claims.was_remade_since_let_go(entry.identity, live):
+            refusal = self._refusal(entry, live, _REPLACING)
+        if refusal:
+            raise RejectedError(f"{preview.reason} {refusal}", "schema")
+        return None
+
+    def _yielding(self, entry: Entry, live: Object) -> Change | None:
+        """Another release made it anew. An undo claims it, and gets it back when that one goes."""
+        others = entry.ownership.others(self._release)
+        marks = Ownership(claims=[self._release, *others], origin=entry.ownership.origin)
+        theirs = self._remaining(entry, marks)
+        if theirs is None or (change := self._standing_in(theirs, live)).effect == "replaced":
+            return None
+        entry.ownership, entry.uid, change.check = marks, "", None
+        change.warnings.append(
+            f"stays as {others[-1]} declares it, since that release made it anew."
+        )
+        return change
+
+    def _refusal(self, entry: Entry, live: Object, policy: Policy) -> str | None:
+        is_owner = policy.settings.take_ownership and self.claims.owns_borrowed(entry.identity)
+        return replacement.refusal(
             entry.object,
             self._run.drivers.of(entry.identity).complete(live),
             entry.ownership,
             policy,
             release=self._release,
-            owns_borrowed=self.claims.owns_borrowed(entry.identity),
+            owns_borrowed=is_owner,
         )
-        if refusal:
-            raise RejectedError(f"{preview.reason} {refusal}", "schema")
 
     def _change(self, entry: Entry, live: Object | None, preview: Preview) -> Change:
         driver = self._run.drivers.of(entry.identity)

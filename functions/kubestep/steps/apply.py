@@ -61,7 +61,7 @@ def _decide_again(run: Run, planned: Change) -> tuple[Change, Entry, Object | No
         if planned.effect == "replaced" and change.uid == planned.uid:
             raise RejectedError("could not be deleted, so it was not replaced.", "policy")
         raise StalePlanError(f"{planned.identity} has to be replaced.")
-    if change.writes and _owes_more(entry, intended):
+    if change.writes and (_owes_more(entry, intended) or (not live and _is_new(entry, intended))):
         raise StalePlanError(f"{planned.identity} is not as it was found.")
     return change, change.stand_in or entry, live
 
@@ -76,11 +76,16 @@ def _owes_more(entry: Entry, intended: Entry) -> bool:
     return is_another or not set(entry.found.displaced) <= set(intended.found.displaced)
 
 
+def _is_new(entry: Entry, intended: Entry) -> bool:
+    """What was found has gone since, so the record must say that the run creates the object."""
+    return (intended.existed and not entry.existed) or bool(intended.found and not entry.found)
+
+
 def _note(run: Run, planned: Change, made: Change, live: Object | None) -> None:
     # Finding nothing left to do means that an earlier try of this step has done it.
     told = made if planned.deferred or (made.writes and planned.effect != "replaced") else planned
     result = Result(identity=told.identity, effect=told.effect, reason=told.reason)
     result.warnings = list(dict.fromkeys(planned.warnings + made.warnings))
-    if live is not None:
+    if live is not None and not made.stand_in:
         result.uid, result.version = uid_of(live), version_of(live) if made.repeatable else ""
     run.note(result)

@@ -17,7 +17,7 @@ from kubestep.model.errors import (
 from kubestep.model.identity import Identity, Object
 from kubestep.model.kinds import CRD, NAMESPACE
 from kubestep.model.manifest import Declared, without_duplicates
-from kubestep.model.ownership import is_terminating
+from kubestep.model.ownership import is_terminating, uid_of
 from kubestep.model.plan import Change, Decision, Decisions, Doubt, Removal
 from kubestep.model.pointer import Pointer
 from kubestep.model.prerequisites import Prerequisites
@@ -93,7 +93,11 @@ class _Diff:
         try:
             live = self._read(declared)
             entry = planner.claims.entry_for(declared, live)
-            return Decision(entry=entry, change=planner.change_for(entry, live, validate=validate))
+            change = planner.change_for(entry, live, validate=validate)
+            if change.stand_in:
+                # Only a leaver's stand-in is scheduled, so Apply works this one out again.
+                change.deferred, change.writes, change.stand_in = bool(change.writes), [], None
+            return Decision(entry=entry, change=change)
         except SupersededError:
             raise
         except (KubestepError, TransientError) as error:
@@ -150,21 +154,16 @@ class _Diff:
                 doomed = self._doomed() if self._run.is_plan else None
                 fate, standing = judge(self._run, self._planner, entry, live, doomed)
                 removal.effect, removal.reason = fate.effect, fate.reason
+                if self._run.release in standing.claims:
+                    # By this a restore knows the object again, once its marks have been removed.
+                    entry.uid = uid_of(live)
                 removal.present = (
                     self._run.release in standing.claims
                     or entry.identity in self._planner.claims.committed
                 )
-            decision.change = self._handing_back(entry, live)
+            decision.change = self._planner.hand_back(entry, live)
             removal.handed_back = decision.change is not None
         return decision
-
-    def _handing_back(self, entry: Entry, live: Object | None) -> Change | None:
-        """A version that the server refuses must not keep this release from letting go."""
-        try:
-            return self._planner.hand_back(entry, live)
-        except (RejectedError, MissingError, WebhookDownError) as error:
-            warning = f"could not go back to the remaining release's version: {error}"
-            return Change(identity=entry.identity, effect="unchanged", warnings=[warning])
 
     def _doomed(self) -> set[Identity]:
         removals = (decision.removal for decision in list(self.decisions))
