@@ -19,7 +19,7 @@ Resources:
       ClusterName: !Ref ClusterName
       Replace: true # A StorageClass's parameters cannot be changed in place.
       Substitutions:
-        VolumeType: !Ref VolumeType
+        volumeType: !Ref VolumeType # Not the parameter's own name, or cfn-lint asks for Fn::Sub.
       Manifest: |
         apiVersion: storage.k8s.io/v1
         kind: StorageClass
@@ -27,7 +27,7 @@ Resources:
           name: storefront
         provisioner: ebs.csi.aws.com
         parameters:
-          type: ${VolumeType}
+          type: ${volumeType}
 
   Web:
     Type: Custom::KubernetesManifest
@@ -37,7 +37,7 @@ Resources:
       ClusterName: !Ref ClusterName
       Namespace: storefront
       Substitutions:
-        Image: !Ref Image
+        image: !Ref Image
       Outputs:
         Address:
           Object: Service/storefront/web
@@ -61,7 +61,7 @@ Resources:
             spec:
               containers:
                 - name: web
-                  image: ${Image}
+                  image: ${image}
         ---
         apiVersion: v1
         kind: Service

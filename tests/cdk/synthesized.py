@@ -77,7 +77,7 @@ def synth(stack):
     return Synthesized(stack.node.root.synth().directory, stack.artifact_id)
 
 
-def create_in_sandbox(template, sandbox, known=None):
+def create_in_sandbox(template, sandbox, known=None, cluster=None):
     """Creates the template's releases, and returns them in that order."""
     known = template.publish(sandbox.client("s3"), ACCOUNT) | (known or {})
     stack, created = sandbox.stack(), []
@@ -85,7 +85,7 @@ def create_in_sandbox(template, sandbox, known=None):
         declared = template.resources[name]
         # The sandbox's provider and cluster stand in for those that the template names.
         properties = {**declared["Properties"], "ServiceToken": sandbox.service_token}
-        properties["ClusterName"] = sandbox.cluster_name
+        properties["ClusterName"] = cluster or sandbox.cluster_name
         resource = stack.resource(name, declared["Type"])
         answer = resource.create(**template.resolve(properties, known))
         assert answer.ok, answer.reason

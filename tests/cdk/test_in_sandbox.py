@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.addons.site import LATEST, ROLE, Site
 from tests.cdk.synthesized import config_map, create_in_sandbox, synth
 
 pytestmark = [pytest.mark.xdist_group("cdk"), pytest.mark.usefixtures("imported")]
@@ -71,3 +72,26 @@ def test_objects_files_and_a_chart_make_one_release_whose_output_feeds_the_next(
     found = {it["metadata"]["name"]: it for it in kube.list("ConfigMap", namespace)}
     assert found.keys() >= {"object", "yaml", "json", "chart"}
     assert found["next"]["data"] == {"uid": found["chart"]["metadata"]["uid"], "revision": "1"}
+
+
+def test_addons_arrive_with_their_deploy_time_settings(cdk, kubestep, stack, sandbox, unique):
+    site = Site(sandbox, None, sandbox.eks.add_cluster(unique))
+    role = cdk.CfnParameter(stack, "Role").value_as_string
+    pool = cdk.CfnParameter(stack, "Pool").value_as_string
+    configuration = {"replicaCount": 3, "nodeSelector": {"pool": pool}}
+    addons = {
+        "coredns": kubestep.Addon(configuration_values=configuration),
+        "kube-proxy": kubestep.Addon(enabled=False),
+        "vpc-cni": kubestep.Addon(pod_identity_associations={"aws-node": role}),
+    }
+    kubestep.Addons(stack, "Addons", cluster="prod", addons=addons, tags={"team": "platform"})
+
+    given = {"Role": ROLE, "Pool": "system"}
+    (release,) = create_in_sandbox(synth(stack), sandbox, given, site.cluster.name)
+
+    assert sorted(site.names()) == ["coredns", "vpc-cni"]
+    assert site.state() == (LATEST, {"replicaCount": 3, "nodeSelector": {"pool": "system"}})
+    assert site.tags("vpc-cni") == {"team": "platform"}
+    assert len(site.get("vpc-cni")["podIdentityAssociations"]) == 1
+    assert release.delete().ok
+    assert site.names() == []
