@@ -133,6 +133,9 @@ def _encoded(request: Request, outcome: Outcome, reason: str) -> bytes:
         "RequestId": caller.request_id,
         "LogicalResourceId": caller.logical_id,
     }
+    if outcome.answered_by == "Trigger" and caller.request_type == "Create":
+        # No head knows of this Create. Its Delete gets no cluster, and so leaves what was retained.
+        body["PhysicalResourceId"] = f"kubestep::{request.release_name}"
     if outcome.succeeded and caller.request_type != "Delete":
         attributes = {"Release": request.release_name, "Revision": str(outcome.revision or 0)}
         body["Data"] = attributes | outcome.outputs

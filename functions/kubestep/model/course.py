@@ -43,9 +43,13 @@ def undoes_a_failed_update(request: Request, head: Head) -> bool:
 def is_already_done(request: Request, head: Head) -> bool:
     """These need neither valid properties nor the cluster, so nothing can make them fail."""
     if request.caller and request.deed == "delete":
-        return not _may_delete(request, head.committed) and not _left_unfinished(request, head)
-    if request.deed in ("delete", "forget") and request.action != "plan":
-        return bool(head.revisions or head.runs) and not head.committed and not head.unfinished
+        return not _may_delete(request, head) and not _left_unfinished(request, head)
+    is_empty = not head.committed and not head.unfinished
+    if request.action in ("delete", "forget"):
+        return is_empty and bool(head.revisions or head.runs or head.lock)
+    if request.action == "reconcile":
+        # A first run that got no further than its lock has left only that to clear up.
+        return is_empty and head.lock is not None
     return undoes_a_failed_update(request, head) and head.unfinished is None
 
 
@@ -84,7 +88,7 @@ def charter_for(
 
 def _applying(request: Request, head: Head, declaration: Declaration) -> _Course:
     policy, caller = Policy(settings=declaration.settings), request.caller
-    if caller and caller.request_type == "Create":
+    if caller and (caller.request_type == "Create" or head.retained):
         policy.keep_because = "a retained resource of the same name had it"
     elif caller and head.sent and head.sent_before:
         swapped = (head.sent_before.digest, head.sent.digest)
@@ -96,7 +100,7 @@ def _applying(request: Request, head: Head, declaration: Declaration) -> _Course
 def _stored(request: Request, head: Head) -> _Course:
     base = head.committed
     if request.deed == "rollback":
-        revision = _rollback_target(request, head)
+        revision = rollback_target(request, head)
         # The role of an old revision may be long gone.
         settings = revision.settings.model_copy(
             update={"role_arn": (base or revision).settings.role_arn}
@@ -111,7 +115,7 @@ def _stored(request: Request, head: Head) -> _Course:
         because = "the release was forgotten"
         policy = Policy(settings=settings, carry_on=True, claims_only=True, keep_because=because)
         return _Course(Leg(target=None, policy=policy), "removal")
-    if request.deed == "delete" and _may_delete(request, base):
+    if request.deed == "delete" and _may_delete(request, head):
         return _Course(
             Leg(target=None, policy=Policy(settings=settings, prune_all=True)), "removal"
         )
@@ -130,7 +134,7 @@ def _restoring(head: Head) -> Leg:
     return Leg(target=base.key if base else None, policy=policy)
 
 
-def _rollback_target(request: Request, head: Head) -> Revision:
+def rollback_target(request: Request, head: Head) -> Revision:
     if not head.revisions:
         raise KubestepError(f"Cluster {request.cluster} has no release {request.release_name}.")
     if request.revision is None:
@@ -150,9 +154,12 @@ def _rollback_target(request: Request, head: Head) -> Revision:
     return revision
 
 
-def _may_delete(request: Request, base: Revision | None) -> bool:
-    """A stack made anew under an old name must not delete what the old one retained."""
-    return base is not None and (not request.caller or base.stack_id == request.caller.stack_id)
+def _may_delete(request: Request, head: Head) -> bool:
+    """What was retained is not deleted by a later stack or resource of the same name."""
+    base, caller = head.committed, request.caller
+    if base is None or caller is None:
+        return base is not None
+    return base.stack_id == caller.stack_id and not head.retained
 
 
 def _left_unfinished(request: Request, head: Head) -> bool:

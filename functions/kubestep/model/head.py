@@ -88,6 +88,8 @@ class Head(Document):
     unfinished: Unfinished | None = None
     sent: Sent | None = None
     sent_before: Sent | None = None
+    retained: bool = False
+    """A Create found the current revision in place, so that Create's Delete must leave it."""
     newest_request: tuple[str, float, float] | None = None
     """The StackId and times of CloudFormation's newest request."""
 
@@ -124,6 +126,8 @@ class Head(Document):
         if newest and newest[0] == caller.stack_id and newest > order:
             return False
         self.newest_request = order
+        if caller.request_type == "Create":
+            self.retained = self.committed is not None
         return True
 
     def take_lock(self, lock: Lock) -> None:
@@ -148,6 +152,7 @@ class Head(Document):
         if self.sent and self.sent.digest != digest:
             self.sent_before = self.sent
         self.sent = Sent(digest=digest, revision=revision.number, outputs=revision.outputs)
+        self.retained = False
 
     def trim(self, kept: int) -> None:
         self.runs = self.runs[-kept:]

@@ -46,7 +46,8 @@ class Ending:
             causes.append(f"The run could not be recorded. {error}")
         aftermath = "Once the store works again, the next request or `reconcile` mends the release."
         if not self._pointer.deadline:
-            aftermath = "Nothing was changed."
+            is_locked = self._before is not None and self._before.is_locked_by(self._pointer.run)
+            aftermath = f"Nothing was changed. {aftermath}" if is_locked else "Nothing was changed."
         outcome = self.closing.outcome(succeeded=False, causes=causes, aftermath=aftermath)
         return self.closing.publish(
             outcome, restore_failed=self._pointer.plan > 0 or self._pointer.reports > 0

@@ -46,8 +46,9 @@ def _request(invocation: Invocation, store: Store) -> Request:
     if invocation.has_pointer:
         return store.read(key, Request)
     request = Request.by_hand(invocation.state, invocation.started_at)
-    # The properties are needed only now, and the file may outlast every revision.
-    stored = store.write_once(key, request.model_copy(update={"properties": None}))
+    # The manifest is needed only now, and a plan's request outlasts every revision.
+    lasting = {k: v for k, v in (request.properties or {}).items() if k != "Manifest"}
+    stored = store.write_once(key, request.model_copy(update={"properties": lasting or None}))
     if stored.received_at != invocation.started_at:
         raise KubestepError("An earlier run had this execution's name. Choose another.")
     return request

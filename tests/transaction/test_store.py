@@ -1,0 +1,68 @@
+"""What the bucket keeps, for how long, and what it refuses to read."""
+
+import gzip
+import json
+
+import pytest
+
+from kubestep_tools.sandbox.sandbox import Sandbox
+from tests.transaction.staging import Release, settings
+
+
+def _mark_as_newer(sandbox, key):
+    s3, is_packed = sandbox.client("s3"), key.endswith(".gz")
+    body = s3.get_object(Bucket=sandbox.bucket, Key=key)["Body"].read()
+    newer = json.dumps(json.loads(gzip.decompress(body) if is_packed else body) | {"format": 2})
+    body = gzip.compress(newer.encode()) if is_packed else newer.encode()
+    s3.put_object(Bucket=sandbox.bucket, Key=key, Body=body)
+    return lambda: s3.get_object(Bucket=sandbox.bucket, Key=key)["Body"].read() == body
+
+
+def test_only_the_configured_number_of_revisions_and_runs_is_kept():
+    with Sandbox(parameters={"RevisionsKept": 2}) as sandbox:
+        app = Release(sandbox, sandbox.stack(), "default")
+        app.create(settings("1"))
+        for value in "234":
+            assert app.update(settings(value)).ok
+
+        head = app.head
+        assert [revision.number for revision in head.revisions] == [3, 4]
+        files = [
+            f"runs/{it.run}/{name}.json" for it in head.runs for name in ("outcome", "request")
+        ]
+        files += [f"{app.folder}head.json", *(revision.key for revision in head.revisions)]
+        assert len(files) == 7 and set(app.store.keys("")) == set(files)
+        assert "It keeps revisions 3 to 4." in app.refused("rollback", revision=2)
+        app.by_hand("rollback", revision=3)
+        assert app.config_maps["settings"] == "3"
+
+
+def test_cluster_made_anew_has_no_history_and_its_old_revisions_go(
+    sandbox, stack, namespace, unique
+):
+    sandbox.eks.add_cluster(unique)
+    app = Release(sandbox, stack, namespace, unique)
+    app.create(settings("1"))
+    app.kube.delete("ConfigMap", "settings", namespace)
+    sandbox.eks.add_cluster(unique)
+
+    assert app.update(settings("2")).data["Revision"] == "1"
+
+    assert list(app.store.keys(f"{app.folder}revisions/")) == [app.head.committed.key]
+    sandbox.eks.remove_cluster(unique)
+
+
+@pytest.mark.parametrize("file", ["head", "revision"])
+def test_newer_format_is_refused_and_left_as_it_is(sandbox, app, file):
+    app.create(settings("1"))
+    key = f"{app.folder}head.json" if file == "head" else app.head.committed.key
+    is_untouched = _mark_as_newer(sandbox, key)
+
+    try:
+        for answer in (app.update(settings("2")), app.resource.delete()):
+            assert answer.reason.startswith(f"s3://{sandbox.bucket}/{key} has format 2, from a new")
+            assert answer.reason.count("upgrade it") == 1
+            assert "Nothing was changed." in answer.reason
+        assert is_untouched() and app.config_maps == {"settings": "1"}
+    finally:
+        app.store.delete(list(app.store.keys(app.folder)))
