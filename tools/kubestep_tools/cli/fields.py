@@ -1,7 +1,9 @@
-"""One field's change as the lines of a diff."""
+"""An object's changed fields as the lines of a diff."""
 
 import difflib
 import json
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import yaml
@@ -9,30 +11,46 @@ import yaml
 from kubestep.model.plan import FieldChange
 from kubestep_tools.cli.screen import Part
 
-_STYLES = {"-": "red", "+": "green", " ": "dim"}
+_STYLES = {"-": "red", "+": "green", "~": "yellow", " ": "dim"}
 _CONTEXT_LINES = 2
 _LONGEST_INLINE = 60
 # Matching lines takes quadratic time at worst, and a ConfigMap may hold a megabyte of them.
 _MOST_LINES_MATCHED = 5000
 
 
-def field_lines(change: FieldChange, width: int) -> list[list[Part]]:
+def field_lines(changes: Sequence[FieldChange], width: int) -> Iterator[list[Part]]:
+    """Fields of one item of a list, such as a container, stand together under its path."""
+    for item, grouped in groupby(changes, lambda change: _item_of(change.path)):
+        group = list(grouped)
+        if item and len(group) > 1:
+            yield [("~", _STYLES["~"]), f" {item.removesuffix('.')}:"]
+            for change in group:
+                lines = _change_lines(change, change.path.removeprefix(item), width - 4)
+                yield from (["    ", *line] for line in lines)
+        else:
+            for change in group:
+                yield from _change_lines(change, change.path, width)
+
+
+def _item_of(path: str) -> str:
+    return "".join(path.partition("].")[:2]) if "]." in path else ""
+
+
+def _change_lines(change: FieldChange, name: str, width: int) -> Iterator[list[Part]]:
     old, new = _lines(change.old), _lines(change.new)
-    if old == new and change.old != change.new:
+    if old == new and change.old != change.new:  # They differ only in how they end.
         old, new = [change.old or ""], [change.new or ""]
-    if len(old) <= 1 and len(new) <= 1:
-        line = _one_line(change.path, old, new)
-        if sum(len(part if isinstance(part, str) else part[0]) for part in line) <= width:
-            return [line]
-    lines: list[list[Part]] = [[f"{change.path}:"]]
-    lines += ([(f"  {mark} {text}", _STYLES[mark])] for mark, text in _compared(old, new))
-    return lines
-
-
-def _one_line(path: str, old: list[str], new: list[str]) -> list[Part]:
-    before = (old[0], _STYLES["-"]) if old else ("(none)", "dim")
-    after = (new[0], _STYLES["+"]) if new else ("(none)", "dim")
-    return [f"{path}: ", before, " -> ", after]
+    mark = "~" if old and new else "+" if new else "-"
+    lead: list[Part] = [(mark, _STYLES[mark]), f" {name}:"]
+    fits = len(f"{mark} {name}: {' -> '.join(old + new)}") <= width
+    if fits and len(old) <= 1 and len(new) <= 1:
+        before = [(f" {text}", _STYLES["-"]) for text in old]
+        after = [(f" {text}", _STYLES["+"]) for text in new]
+        yield [*lead, *before, " ->" if old and new else "", *after]
+        return
+    yield lead
+    for mark, text in _compared(old, new):
+        yield [(f"    {mark} {text}", _STYLES[mark])]
 
 
 def _lines(shown: str | None) -> list[str]:

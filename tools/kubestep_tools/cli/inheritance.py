@@ -16,21 +16,24 @@ _ADDON_PROPERTIES = ("Addons", "Tags", "Fargate", "KubernetesVersion")
 
 
 def inherited_properties(store: Store, head: Head) -> dict[str, Any]:
-    if head.committed:
-        return _properties_of(head.committed.settings) | _addons(store, head, head.committed)
-    return _properties_of(head.unfinished.settings) if head.unfinished else {}
+    if head.committed is None:
+        return _properties_of(head.unfinished.settings) if head.unfinished else {}
+    return _properties_of(head.committed.settings) | _addon_properties(store, head)
 
 
 def last_sent(store: Store, head: Head) -> dict[str, Any]:
     """The properties that CloudFormation last deployed, while the store still has them."""
-    if head.sent is None:
-        return {}
-    runs = [ended.run for ended in head.runs if ended.by_cloudformation and ended.succeeded]
-    for run in reversed(runs):
-        request = store.find(RunKeys(run).request, Request)
-        if request and request.caller and request.caller.properties_digest == head.sent.digest:
-            return request.properties or {}
-    return {}
+    request = _last_request(store, head)
+    return (request and request.properties) or {}
+
+
+def _last_request(store: Store, head: Head) -> Request | None:
+    for ended in reversed(head.runs):
+        if head.sent and ended.by_cloudformation and ended.succeeded:
+            request = store.find(RunKeys(ended.run).request, Request)
+            if request and request.caller and request.caller.properties_digest == head.sent.digest:
+                return request
+    return None
 
 
 def _properties_of(settings: Settings) -> dict[str, Any]:
@@ -46,20 +49,24 @@ def _properties_of(settings: Settings) -> dict[str, Any]:
     return properties
 
 
-def _addons(store: Store, head: Head, current: Revision) -> dict[str, Any]:
-    """A revision holds its add-ons as objects. Only the request has them as properties."""
-    for revision in reversed(head.revisions):
-        if revision.action == "apply" and revision.digest == current.digest:
-            request = store.find(RunKeys(revision.run).request, Request)
-            if request and request.resource_type == ADDONS_TYPE:
-                raise KubestepError(f"{head.release} is a {ADDONS_TYPE}, which takes no manifest.")
-            if request and (given := request.properties):
-                return {name: given[name] for name in _ADDON_PROPERTIES if name in given}
-    if any(
-        entry.identity.group == ADDON_GROUP for entry in store.read(current.key, Record).entries
-    ):
+def _addon_properties(store: Store, head: Head) -> dict[str, Any]:
+    """A revision holds its add-ons as objects. Only a request has them as properties."""
+    if not (addons := _addons_in(store, head.committed)):
+        return {}
+    request, sent = (
+        _last_request(store, head),
+        head.revision(head.sent.revision) if head.sent else None,
+    )
+    if request and request.resource_type == ADDONS_TYPE:
+        raise KubestepError(f"{head.release} is a {ADDONS_TYPE}, which takes no manifest.")
+    if request is None or request.properties is None or _addons_in(store, sent) != addons:
         raise KubestepError(
-            f"{head.release} has add-ons, which -f would remove, and the request that declared "
-            "them is no longer stored. Change it through its template."
+            f"{head.release} has add-ons, which -f would remove or change, since the request that "
+            "declared them is not stored. Change it through its template."
         )
-    return {}
+    return {name: it for name, it in request.properties.items() if name in _ADDON_PROPERTIES}
+
+
+def _addons_in(store: Store, revision: Revision | None) -> set[str]:
+    entries = store.read(revision.key, Record).entries if revision else []
+    return {entry.digest for entry in entries if entry.identity.group == ADDON_GROUP}

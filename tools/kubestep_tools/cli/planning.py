@@ -85,7 +85,8 @@ def show(screen: Screen, plan: Plan) -> None:
 
 def show_heading(screen: Screen, proposal: Proposal) -> None:
     head = proposal.head
-    screen.line((head.release, "bold"), f" on {head.cluster}: {_intention(proposal)}")
+    intention = "" if proposal.fault else f": {_intention(proposal)}"
+    screen.line((head.release, "bold"), f" on {head.cluster}{intention}")
     for note in proposal.notes:
         screen.prose(note, style="dim")
 

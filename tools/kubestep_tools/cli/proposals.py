@@ -94,7 +94,7 @@ def stored(
     proposal = Proposal(action, head, revision)
     if action == "rollback":
         request = Request.by_hand(proposal.execution_input(plan=False), started_at=0)
-        proposal.revision = course._rollback_target(request, head).number
+        proposal.revision = course.rollback_target(request, head).number
     elif action == "reconcile":
         _check_is_live(head)
     return proposal
@@ -103,12 +103,13 @@ def stored(
 def drift(provider: Provider, name: str | None) -> list[Proposal]:
     if name is not None:
         return [stored(provider, "reconcile", name, None, unattended=False)]
-    heads = [
-        head for head in provider.heads(provider.releases()) if head.current or head.unfinished
-    ]
-    if not heads:
+    heads, faults = provider.survey()
+    proposals = [Proposal("reconcile", head) for head in heads if head.current or head.unfinished]
+    for (cluster, release), fault in faults.items():
+        proposals.append(Proposal("reconcile", Head(cluster=cluster, release=release), fault=fault))
+    if not proposals:
         raise KubestepError("There are no releases to check for drift. Give -f or --template.")
-    return [Proposal("reconcile", head) for head in heads]
+    return proposals
 
 
 def _check_is_live(head: Head) -> None:

@@ -75,6 +75,21 @@ class Provider:
         with ThreadPoolExecutor(_PARALLEL_READS) as pool:
             return list(pool.map(self.store.head, releases))
 
+    def survey(self) -> tuple[list[Head], dict[Release, str]]:
+        """Every head that can be read, and why each of the others cannot."""
+        faults: dict[Release, str] = {}
+
+        def read(release: Release) -> Head | None:
+            try:
+                return self.store.head(release)
+            except KubestepError as error:
+                faults[release] = str(error)
+                return None
+
+        with ThreadPoolExecutor(_PARALLEL_READS) as pool:
+            heads = list(filter(None, pool.map(read, self.releases())))
+        return heads, dict(sorted(faults.items()))
+
     def records(self, keys: Iterable[str]) -> list[Record]:
         with ThreadPoolExecutor(_PARALLEL_READS) as pool:
             return list(pool.map(lambda key: self.store.read(key, Record), keys))

@@ -37,8 +37,7 @@ def _show_details(screen: Screen, result: Result, planned: bool) -> None:
         screen.prose(wording.full_stop(result.reason), indent=_DETAIL_INDENT)
     width = (screen.console.width if screen.is_terminal else _PLAIN_WIDTH) - _DETAIL_INDENT
     if planned:
-        lines = [line for change in result.fields for line in field_lines(change, width)]
-        screen.lines(lines, indent=_DETAIL_INDENT)
+        screen.lines([*field_lines(result.fields, width)], indent=_DETAIL_INDENT)
     for warning in result.warnings:
         show_warning(screen, wording.full_stop(warning), indent=_DETAIL_INDENT)
 
@@ -60,9 +59,9 @@ def show_plan(screen: Screen, outcome: Outcome) -> None:
     if outcome.succeeded and not has_changes(outcome.results):
         screen.line(("No changes", "bold green"), f": {counted}." if counted else ".")
     elif outcome.succeeded:
-        screen.prose(f"{counted}.", label=("Plan: ", "bold"))
+        screen.series(f"{counted}.", label=("Plan: ", "bold"))
     elif any(result.effect == "failed" for result in outcome.results):
-        screen.prose(f"{counted}.", label=("This would fail: ", "bold red"))
+        screen.series(f"{counted}.", label=("This would fail: ", "bold red"))
 
 
 def show_outcome(screen: Screen, outcome: Outcome) -> None:
@@ -78,7 +77,7 @@ def show_outcome(screen: Screen, outcome: Outcome) -> None:
             screen.line((f"{name}: ", "bold"), value)
         counted = tally(outcome.results)
         closing = _closing_words(outcome) + (f": {counted}." if counted else ".")
-        screen.prose(closing, label=("Done: ", "bold green"))
+        screen.series(closing, label=("Done: ", "bold green"))
         return
     _show_remarks(screen, outcome, repeat_failures=True)
     if outcome.aftermath:

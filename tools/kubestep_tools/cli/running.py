@@ -1,10 +1,8 @@
 """Carries out a proposal: plan, ask, run, report."""
 
 import shlex
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.head import Head
@@ -16,6 +14,7 @@ from kubestep_tools.cli.execution import Execution
 from kubestep_tools.cli.launch import Launch
 from kubestep_tools.cli.proposals import Proposal
 from kubestep_tools.cli.provider import Provider
+from kubestep_tools.cli.question import ask
 from kubestep_tools.cli.results import show_outcome, show_warning
 from kubestep_tools.cli.screen import Screen, messages, output
 from kubestep_tools.cli.standing import release_of
@@ -36,7 +35,7 @@ def carry_out(provider: Provider, proposal: Proposal, manner: Manner) -> int:
     if manner.yes:
         planning.show_heading(messages(), proposal)
         _show_cautions(proposal)
-    elif not _is_agreed(provider, proposal, messages() if manner.as_json else output()):
+    elif not _is_agreed(provider, proposal, _screen_for_plan(manner)):
         messages().line("Nothing was changed.")
         return exits.NOT_DONE
     with (
@@ -74,6 +73,12 @@ def _follow_command(provider: Provider, head: Head) -> str:
     return shlex.join(words)
 
 
+def _screen_for_plan(manner: Manner) -> Screen:
+    """Whoever is asked has to see the plan, even where the result goes to a file."""
+    is_redirected = messages().is_terminal and not output().is_terminal
+    return messages() if manner.as_json or is_redirected else output()
+
+
 def _is_agreed(provider: Provider, proposal: Proposal, screen: Screen) -> bool:
     [plan] = planning.plans_of(provider, [proposal])
     planning.show(screen, plan)
@@ -87,7 +92,7 @@ def _is_agreed(provider: Provider, proposal: Proposal, screen: Screen) -> bool:
         messages().line()
         _show_cautions(proposal)
         question = _QUESTIONS[proposal.action].format(release=head.release, cluster=head.cluster)
-        if not _ask("There is no full plan. Try anyway?" if plan.outcome.causes else question):
+        if not ask("There is no full plan. Try anyway?" if plan.outcome.causes else question):
             return False
     if _moment(provider.store.head(release_of(head))) != _moment(head):
         raise KubestepError(
@@ -112,28 +117,6 @@ def _show_cautions(proposal: Proposal) -> None:
             "CloudFormation deploys this release and will not know of this. Its next update of "
             "the resource deploys the template again.",
         )
-
-
-def _ask(question: str) -> bool:
-    screen = messages()
-    if not sys.stderr.isatty():
-        raise _nobody_to_ask()
-    # Standard input may have been the manifest.
-    try:
-        with Path("/dev/tty").open(errors="replace") as keyboard:
-            screen.ask(f"{question} [y/N] ")
-            answer = keyboard.readline()
-    except OSError:
-        raise _nobody_to_ask() from None
-    except KeyboardInterrupt:
-        screen.lines([[], ["Nothing was changed."]])
-        raise
-    screen.lines([] if answer.endswith("\n") else [[]])
-    return answer.strip().lower() in ("y", "yes")
-
-
-def _nobody_to_ask() -> KubestepError:
-    return KubestepError("There is no terminal to ask at. Add --yes to go on. Nothing was changed.")
 
 
 def _report(outcome: Outcome, *, as_json: bool) -> None:

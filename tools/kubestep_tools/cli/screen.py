@@ -1,12 +1,14 @@
 """All output goes through here, so that no text from a manifest or a cluster acts on a terminal."""
 
 import json
+import math
 import os
+import re
 import sys
-import textwrap
 from collections.abc import Sequence
 from typing import TextIO
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -60,15 +62,21 @@ class Screen:
 
     def prose(self, text: str, *, label: Part = "", style: str = "", indent: int = 0) -> None:
         """Sentences, broken between words on a terminal and kept on one line elsewhere."""
-        lead = styled(label, indent=indent)
-        pieces = [visible(text)]
-        if self.is_terminal:
-            width = max(self.console.width - lead.cell_len, _NARROWEST_PROSE)
-            wrapped = textwrap.wrap(
-                pieces[0], width, break_long_words=False, break_on_hyphens=False
-            )
-            pieces = wrapped or [""]
-        first, *rest = ((piece, style) for piece in pieces)
+        self._fill(visible(text).split(" "), styled(label, indent=indent), style)
+
+    def series(self, text: str, *, label: Part) -> None:
+        """As `prose`, but broken only after a comma or a colon."""
+        self._fill(re.split(r"(?<=[,:]) ", visible(text)), styled(label), "")
+
+    def _fill(self, words: Sequence[str], lead: Text, style: str) -> None:
+        width = self.console.width - lead.cell_len if self.is_terminal else math.inf
+        rows, used = [[words[0]]], cell_len(words[0])
+        for word in words[1:]:
+            if (used := used + 1 + cell_len(word)) > max(width, _NARROWEST_PROSE):
+                rows.append([])
+                used = cell_len(word)
+            rows[-1].append(word)
+        first, *rest = ((" ".join(row), style) for row in rows)
         self._print([lead + styled(first), *(styled(it, indent=lead.cell_len) for it in rest)])
 
     def table(

@@ -12,7 +12,7 @@ from kubestep_tools.cli.execution import Execution
 from kubestep_tools.cli.history import started_by
 from kubestep_tools.cli.progress import step_name, watch
 from kubestep_tools.cli.provider import Provider
-from kubestep_tools.cli.results import show_outcome
+from kubestep_tools.cli.results import show_error, show_outcome
 from kubestep_tools.cli.running import going_on
 from kubestep_tools.cli.screen import Part, Screen, messages, output
 from kubestep_tools.cli.times import age, timestamp, when
@@ -28,12 +28,12 @@ _STYLES: dict[standing.State, str] = {
 _LABEL_WIDTH = 12
 
 
-def show_all(provider: Provider, *, with_deleted: bool, as_json: bool) -> None:
-    screen, known = output(), provider.heads(provider.releases())
-    heads = [head for head in known if with_deleted or standing.is_live(head)]
+def show_all(provider: Provider, *, with_deleted: bool, as_json: bool) -> int:
+    screen, (known, faults) = output(), provider.survey()
+    heads = [head for head in known if with_deleted or _is_of_interest(head)]
     if as_json:
         screen.data({"releases": [_summary(head) for head in heads]})
-    elif not heads:
+    elif not heads and not faults:
         where = f"on {provider.cluster}" if provider.cluster else f"in {provider.account.region}"
         hidden = f" --all shows {len(known)} deleted." if known else ""
         messages().line(f"There are no releases {where}.{hidden}")
@@ -42,6 +42,9 @@ def show_all(provider: Provider, *, with_deleted: bool, as_json: bool) -> None:
         screen.table(header, [_row(head) for head in heads])
         if any(map(standing.differs_from_cloudformation, heads)):
             screen.lines([[], [("* differs from what CloudFormation last sent", "yellow")]])
+    for release, fault in faults.items():
+        show_error(messages(), f"{release.name}: {fault}")
+    return exits.ERROR if faults else exits.OK
 
 
 def show_one(provider: Provider, name: str, *, follow: bool, as_json: bool) -> int:
@@ -67,6 +70,11 @@ def show_one(provider: Provider, name: str, *, follow: bool, as_json: bool) -> i
         _show_facts(screen, head, running)
         _show_objects(screen, head, entries)
     return status
+
+
+def _is_of_interest(head: Head) -> bool:
+    """A release that was deleted behind CloudFormation's back is still in its stack."""
+    return standing.is_live(head) or (standing.state_of(head) == "deleted" and bool(head.sent))
 
 
 def _row(head: Head) -> list[Part]:
@@ -104,7 +112,9 @@ def _show_facts(screen: Screen, head: Head, running: Execution | None) -> None:
     fact("Release", head.release)
     fact("Cluster", head.cluster)
     fact("State", state, _STYLES[state])
-    if state == "interrupted":
+    if state == "failed" and head.current:
+        fact("", f"The last run failed, and revision {head.current} is still the current one.")
+    elif state == "interrupted":
         fact("", "A run left it partly deployed. `kubestep reconcile` mends it.")
     if current := head.committed:
         fact("Revision", f"{current.number}, by {current.action} at {when(current.committed_at)}")

@@ -91,9 +91,8 @@ def status(
 
     provider = Provider(connection)
     if release is None:
-        view.show_all(provider, with_deleted=everything, as_json=as_json)
-    else:
-        raise typer.Exit(view.show_one(provider, release, follow=follow, as_json=as_json))
+        raise typer.Exit(view.show_all(provider, with_deleted=everything, as_json=as_json))
+    raise typer.Exit(view.show_one(provider, release, follow=follow, as_json=as_json))
 
 
 def history(

@@ -70,6 +70,10 @@ class AccountLookups:
         reply = self._ask("SSM parameters", lambda: ssm.get_parameter(Name=name))
         return str(reply["Parameter"]["Value"]) if reply else None
 
+    def may_be_in_the_stack(self, logical_id: str) -> bool:
+        """A resource that was retained has left its stack, while its release lives on."""
+        return not self._physical_ids or logical_id in self._physical_ids
+
     def _use(self, name: str) -> str:
         self.unused.discard(name)
         return self._given[name]

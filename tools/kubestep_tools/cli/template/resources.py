@@ -17,7 +17,7 @@ from kubestep_tools.cli.proposals import Proposal, Unresolved
 from kubestep_tools.cli.provider import Provider
 from kubestep_tools.cli.results import show_warning
 from kubestep_tools.cli.screen import messages
-from kubestep_tools.cli.standing import is_live
+from kubestep_tools.cli.standing import is_live, release_of
 from kubestep_tools.cli.template import files
 from kubestep_tools.cli.template.intrinsics import Evaluator
 from kubestep_tools.cli.template.lookups import AccountLookups
@@ -43,7 +43,7 @@ def proposals_of(
     proposals = list(filter(None, (reader.proposal(name, it) for name, it in ours.items())))
     unread = [name for name, it in template["Resources"].items() if _is_unread(name, it)]
     is_partial = any(name.startswith("Fn::") for name in unread)
-    proposals += [] if is_partial else _removed(live, proposals)
+    proposals += [] if is_partial else _removed(live, proposals, reader.lookups)
     for warning in [*reader.lookups.warnings, *(f"{name} is not looked into." for name in unread)]:
         show_warning(messages(), warning)
     if not proposals:
@@ -86,15 +86,16 @@ def _stack_with(
     return stacks[0] if stacks else "new"
 
 
-def _removed(live: list[Head], proposals: list[Proposal]) -> list[Proposal]:
-    staying = {(each.head.cluster, each.head.release) for each in proposals}
+def _removed(
+    live: list[Head], proposals: list[Proposal], lookups: AccountLookups
+) -> list[Proposal]:
+    staying = {release_of(each.head) for each in proposals}
     in_doubt = {each.head.release for each in proposals if each.fault}
     return [
         Proposal("delete", head, notes=[_REMOVED])
         for head in live
-        if head.sent
-        and (head.cluster, head.release) not in staying
-        and head.release not in in_doubt
+        if head.sent and release_of(head) not in staying and head.release not in in_doubt
+        if lookups.may_be_in_the_stack(head.release.partition("/")[2])
     ]
 
 
