@@ -1,6 +1,6 @@
 """Arranges the decisions into waves, and records the run's intent before its first write."""
 
-from kubestep.model import scheduling
+from kubestep.model import replacement, scheduling
 from kubestep.model.head import Head, Unfinished
 from kubestep.model.plan import Decision, Decisions, Removal
 from kubestep.model.pointer import Pointer
@@ -13,6 +13,7 @@ from kubestep.runtime.step import step
 def handler(run: Run) -> Pointer:
     decisions = _decisions(run)
     scheduling.settle_doubts(decisions, run.policy)
+    replacement.remake_contents(decisions)
     order = scheduling.order_of(decisions, run.policy)
     if run.pointer.plan == 0:
         run.report.warnings = [run.scrub(warning) for warning in run.target.warnings]
