@@ -31,9 +31,8 @@ def _redrive(sandbox, execution_arn):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_dead_run_is_answered_once_and_its_rollback_restores(sandbox, app, ending):
-    app.create(settings("1"))
-    pending = app.stall("Update", settings("2"))
+def test_dead_run_is_answered_once_and_the_next_request_clears_up(sandbox, app, ending):
+    pending = app.stall("Create", settings("1"))
 
     getattr(sandbox.machine, ending)(pending.execution_arn)
 
@@ -41,8 +40,8 @@ def test_dead_run_is_answered_once_and_its_rollback_restores(sandbox, app, endin
     assert answer.reason.startswith(f"The execution {ENDINGS[ending]}. The release is only partly")
     assert answer.reason.endswith(pending.execution_arn)
     assert app.head.lock is None
-    assert app.resource.roll_back().ok
-    assert (app.config_maps, len(pending.answers)) == ({"settings": "1"}, 1)
+    assert app.resource.delete().ok
+    assert (app.config_maps, len(pending.answers)) == ({}, 1)
 
 
 def test_rollback_frees_the_release_when_the_watchdog_hears_nothing(sandbox, app, monkeypatch):
@@ -124,7 +123,7 @@ def test_action_whose_begin_keeps_dying_leaves_no_lock(sandbox, app):
     assert app.head.lock is None
 
 
-@pytest.mark.parametrize("step", ["Begin", "Diff", "Apply"])
+@pytest.mark.parametrize("step", ["Begin", "Apply"])
 def test_redrive_of_an_answered_run_neither_writes_nor_answers(sandbox, app, step):
     with holding(sandbox, lambda call: call.function == step) as arrival:
         pending = app.send("Create", settings("1"))

@@ -9,7 +9,7 @@ from kubestep.model.plan import Outcome
 from kubestep_tools.app import app_root
 from kubestep_tools.sandbox.faults import Fault
 from tests.objects import config_map, storage_class, uid
-from tests.transaction.staging import DOOMED, settings
+from tests.transaction.staging import DOOMED, holding, settings
 
 RELEASE = {"cluster": "sandbox", "release": "nobody/Nothing"}
 BAD_INPUT = [
@@ -155,6 +155,16 @@ def test_action_takes_over_from_a_stack_update_but_bad_input_does_not(app):
 
     assert pending.wait().reason.startswith("A newer request for this release took over")
     assert app.config_maps == {"settings": "1"}
+
+
+def test_reconcile_frees_a_first_run_that_got_no_further_than_its_lock(sandbox, app):
+    with holding(sandbox, lambda call: call.function == "Diff") as arrival:
+        pending = app.send("Create", settings("1"))
+        arrival()
+        app.by_hand("reconcile")
+        assert app.head.lock is None
+
+    assert (pending.wait().ok, app.config_maps) == (False, {})
 
 
 def test_plan_leaves_no_manifest_in_the_store(sandbox, app):

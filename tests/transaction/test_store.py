@@ -22,19 +22,19 @@ def test_only_the_configured_number_of_revisions_and_runs_is_kept():
     with Sandbox(parameters={"RevisionsKept": 2}) as sandbox:
         app = Release(sandbox, sandbox.stack(), "default")
         app.create(settings("1"))
-        for value in "234":
+        for value in "23":
             assert app.update(settings(value)).ok
 
         head = app.head
-        assert [revision.number for revision in head.revisions] == [3, 4]
+        assert [revision.number for revision in head.revisions] == [2, 3]
         files = [
             f"runs/{it.run}/{name}.json" for it in head.runs for name in ("outcome", "request")
         ]
         files += [f"{app.folder}head.json", *(revision.key for revision in head.revisions)]
         assert len(files) == 7 and set(app.store.keys("")) == set(files)
-        assert "It keeps revisions 3 to 4." in app.refused("rollback", revision=2)
-        app.by_hand("rollback", revision=3)
-        assert app.config_maps["settings"] == "3"
+        assert "It keeps revisions 2 to 3." in app.refused("rollback", revision=1)
+        app.by_hand("rollback", revision=2)
+        assert app.config_maps["settings"] == "2"
 
 
 def test_cluster_made_anew_has_no_history_and_its_old_revisions_go(

@@ -23,8 +23,6 @@ class Closing:
     request: Request
     run: str
     execution: str
-    inherited: str | None = None
-    """The key of an intent that the run took over."""
 
     @property
     def is_recorded(self) -> bool:
@@ -110,12 +108,12 @@ class Closing:
         with suppress(TransientError, KubestepError):
             self.store.write(answered, Document())
 
-    def sweep(self, before: Head | None = None) -> None:
+    def sweep(self, before: Head | None = None, inherited: str | None = None) -> None:
         """Delete what the head no longer refers to. A failure only leaves files behind."""
         with suppress(TransientError, KubestepError):
             doomed = set(self.store.keys(RunKeys(self.run).work))
             if self.is_recorded:
-                doomed = self._unreferenced(doomed, before)
+                doomed = self._unreferenced(doomed | ({inherited} if inherited else set()), before)
             self.store.delete(sorted(doomed))
 
     def _unreferenced(self, work: set[str], before: Head | None) -> set[str]:
@@ -131,5 +129,4 @@ class Closing:
                 files |= set(self.store.keys(RunKeys(ended.run).folder))
         if head.lock:
             files = {key for key in files if not key.endswith(f"-{head.lock.run}.json.gz")}
-        files |= {self.inherited} if self.inherited else set()
         return files - {record.key for record in (*head.revisions, head.unfinished) if record}

@@ -36,8 +36,7 @@ class Ending:
             outcome = self._outcome(succeeded=not self._forward.causes, left_unfinished=False)
         is_left = bool(head and head.is_left_by(closing.run) and not head.lock)
         outcome = closing.publish(outcome, restore_failed=is_left or bool(outcome.unrestored))
-        closing.inherited = charter.inherited if charter else None
-        closing.sweep(self._before)
+        closing.sweep(self._before, charter.inherited if charter else None)
         return outcome
 
     def unrecorded(self, error: Exception) -> Outcome:

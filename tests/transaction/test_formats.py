@@ -1,0 +1,108 @@
+"""What earlier versions stored. A failure here means that an upgrade would strand a release.
+
+`format-1/bucket/` was written by a Create, an Update and an Update that was stopped, and
+`cluster.json` is what those left in the cluster. Only the ResponseURL is changed. Never edit them.
+"""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from kubestep import cloudformation
+from kubestep.model.head import Head
+from kubestep.model.plan import Outcome
+from kubestep.model.record import Record
+from kubestep.model.request import Request
+from tests.objects import annotated, config_map, manifest, namespace_named, uid
+from tests.transaction.staging import Release, settings
+
+FOLDER = Path(__file__).parent / "format-1"
+FILES = sorted(path for path in (FOLDER / "bucket").rglob("*") if path.is_file())
+KINDS = {"head.json": Head, "request.json": Request, "outcome.json": Outcome, ".json.gz": Record}
+
+
+def _lost(stored, read, path=""):
+    """The places where what was read lacks something that was stored. New fields are fine."""
+    if isinstance(stored, dict) and isinstance(read, dict):
+        pairs = [(key, value, read.get(key, ...)) for key, value in stored.items()]
+    elif isinstance(stored, list) and isinstance(read, list) and len(stored) == len(read):
+        pairs = [(index, *pair) for index, pair in enumerate(zip(stored, read, strict=True))]
+    else:
+        return [] if stored == read else [path]
+    return [place for key, old, new in pairs for place in _lost(old, new, f"{path}/{key}")]
+
+
+@pytest.mark.parametrize("path", [*FILES, FOLDER / "locked-head.json"], ids=lambda it: it.name[:17])
+def test_file_opens_whole(path):
+    (kind,) = (kind for ending, kind in KINDS.items() if path.name.endswith(ending))
+    body = path.read_bytes()
+    stored = json.loads(gzip.decompress(body) if path.suffix == ".gz" else body)
+
+    assert _lost(stored, kind.model_validate(stored).model_dump(mode="json")) == []
+
+
+def test_stored_request_is_still_known_by_its_digest_and_run_name():
+    (path,) = (path for path in FILES if path.name == "request.json")
+    stored = Request.model_validate_json(path.read_bytes())
+    event = {
+        "RequestType": "Update",
+        "RequestId": stored.caller.request_id,
+        "StackId": stored.caller.stack_id,
+        "LogicalResourceId": "App",
+        "ResponseURL": stored.caller.response_url,
+        "ResourceProperties": stored.properties,
+    }
+
+    again = cloudformation.read_request(event, stored.received_at)
+
+    assert again.caller.properties_digest == stored.caller.properties_digest
+    assert cloudformation.run_name(event) == path.parent.name
+
+
+def test_interrupted_release_is_recovered_and_deleted(sandbox, kube):
+    app = Release(sandbox, sandbox.stack("orchard"), "orchard", "archive")
+    for path in FILES:
+        key = path.relative_to(FOLDER / "bucket").as_posix()
+        sandbox.client("s3").put_object(Bucket=sandbox.bucket, Key=key, Body=path.read_bytes())
+    sandbox.eks.add_cluster(app.cluster).created_at = int(app.head.cluster_created_at)
+    kube.create(namespace_named(app.namespace))
+    for obj in json.loads((FOLDER / "cluster.json").read_text()):
+        kube.apply(obj, manager="kubestep")
+
+    assert app.by_hand("reconcile")["revision"] == 2
+    assert app.config_maps == {"settings": "2", "borrowed": "ours"}
+    assert (
+        app.resource.send("Delete", app.properties(), StackId=app.head.committed.stack_id).wait().ok
+    )
+    assert (app.config_maps, app.get("Secret", "token")) == ({"borrowed": "theirs"}, None)
+    sandbox.eks.remove_cluster(app.cluster)
+
+
+def test_physical_id_manager_and_annotations_are_spelled_as_ever(sandbox, stack, app):
+    app.kube.create(config_map("borrowed", app.namespace))
+    kept = annotated(config_map("kept"), {"kubestep.io/delete": "keep"})
+    created = app.create(settings("1"), config_map("borrowed"), kept, Overwrite=True)
+    sharer = stack.resource("Sharer")
+    assert sharer.create(Manifest=manifest(settings("1")), Namespace=app.namespace).ok
+
+    def metadata(name):
+        return app.get("ConfigMap", name)["metadata"]
+
+    assert created.physical_id == f"kubestep:sandbox:{stack.name}/App"
+    assert [it["manager"] for it in metadata("settings")["managedFields"]] == ["kubestep"]
+    assert metadata("settings")["annotations"] == {
+        "kubestep.io/claims": f"{stack.name}/App,{stack.name}/Sharer",
+        "kubestep.io/origin": "created",
+    }
+    assert metadata("borrowed")["annotations"] == {
+        "kubestep.io/claims": f"{stack.name}/App",
+        "kubestep.io/origin": "borrowed",
+    }
+    assert app.resource.delete().ok
+    assert metadata("kept")["annotations"] == {
+        "kubestep.io/delete": "keep",
+        "kubestep.io/origin": "created",
+        "kubestep.io/kept": f"{stack.name}/{uid(app.get('ConfigMap', 'kept'))}",
+    }
