@@ -21,7 +21,7 @@ main()
 
 
 class Terminal:
-    def __init__(self, arguments, piped=None):
+    def __init__(self, arguments, piped=None, kind="xterm-256color"):
         self._ours, theirs = os.openpty()
         termios.tcsetwinsize(theirs, (40, 80))
         self._process = subprocess.Popen(
@@ -29,7 +29,7 @@ class Terminal:
             stdin=theirs if piped is None else subprocess.PIPE,
             stdout=theirs,
             stderr=theirs,
-            env=os.environ | {"TERM": "xterm-256color", "PYTHONUTF8": "1"},
+            env=os.environ | {"TERM": kind, "PYTHONUTF8": "1"},
             start_new_session=True,
         )
         os.close(theirs)

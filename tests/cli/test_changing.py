@@ -140,9 +140,10 @@ def test_a_new_name_inside_an_old_one_never_touches_that_release(
     name = deploy("WebCache", config_map("cache")).release.removesuffix("Cache")
 
     deleted = kubestep("delete", name, "--yes")
+    by_part = kubestep("apply", "web", "-f", file_of(config_map("web")), "--yes")
     applied = kubestep("apply", name, "-f", file_of(config_map("web", namespace)), "-y", "--json")
 
-    assert (deleted.status, applied.json["release"]) == (2, name)
+    assert (deleted.status, by_part.status, applied.json["release"]) == (2, 2, name)
     assert kube.get("ConfigMap", "cache", namespace)
 
 

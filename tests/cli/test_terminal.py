@@ -71,8 +71,9 @@ def test_after_ctrl_c_the_run_goes_on_and_can_be_followed(
     assert "Lock: apply, since" in " ".join(kubestep("status", "web").words)
 
     command = re.search(r"kubestep (status .*)", screen.text)[1].split()
-    following = terminal(*command)
-    following.expect("waiting for")
+    following = terminal(*command, kind="dumb")
+    following.expect(f"Apply\n  ConfigMap/{namespace}/first created\nVerify\n  waiting for ")
     kube.create(config_map("gate", namespace))
     assert following.wait() == 0
     assert "Done: shop/Web is at revision 1: 2 created." in following.text
+    assert "\x1b" not in following.raw

@@ -10,7 +10,7 @@ _MISPLACED = ("NoSuchBucket", "StateMachineDoesNotExist")
 
 def message_of(error: Exception) -> str:
     """The engine words these errors for a Lambda in a VPC, so this goes back to their cause."""
-    cause = error.__context__
+    cause, is_users_file = error.__context__, str(error).startswith("s3://")
     if isinstance(cause, NoCredentialsError):
         return "There are no AWS credentials. Give --profile, or try `kubestep sandbox`."
     if isinstance(cause, NoRegionError):
@@ -19,6 +19,6 @@ def message_of(error: Exception) -> str:
         return " ".join(str(cause).split())
     if isinstance(cause, ClientError) and code_of(cause) in _EXPIRED:
         return f"{error} Sign in to AWS again."
-    if isinstance(cause, ClientError) and code_of(cause) in _MISPLACED:
+    if isinstance(cause, ClientError) and code_of(cause) in _MISPLACED and not is_users_file:
         return f"{error} (Check KUBESTEP_BUCKET and KUBESTEP_STATE_MACHINE_ARN.)"
     return str(error)

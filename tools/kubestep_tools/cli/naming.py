@@ -54,17 +54,29 @@ def new_or_existing(provider: Provider, cluster: str | None, name: str) -> Head:
 
 def holder_of(provider: Provider, identities: Sequence[Identity], home: str | None) -> Head | None:
     """The release that has the most of these objects, whose namespaces may yet be left out."""
-    # Many releases share a Namespace, so it says little about which one is meant.
-    telling = [each for each in identities if each.group_kind != NAMESPACE] or identities
     heads = [head for head in provider.heads(provider.releases()) if head.committed]
     records = provider.records(head.committed.key for head in heads if head.committed)
-    shares = [_share(record, telling, home) for record in records]
+    shares = [_share(record, identities, home) for record in records]
     most = max(shares, default=0)
     best = [head for head, share in zip(heads, shares, strict=True) if share == most]
     return _only(best, "These objects could belong to") if most else None
 
 
+def check_is_meant(
+    provider: Provider, head: Head, identities: Sequence[Identity], home: str | None
+) -> None:
+    """With no plan to see, a new release's name that is part of an old one would empty that one."""
+    record = provider.store.read(head.committed.key, Record) if head.committed else Record()
+    if not _share(record, identities, home):
+        raise KubestepError(
+            f"That name matches {head.release}, which has none of these objects. With --yes, "
+            "write the name in full: that one's, or a new one such as shop/Web."
+        )
+
+
 def _share(record: Record, identities: Sequence[Identity], home: str | None) -> int:
+    # Many releases share a Namespace, so it says little about which one is meant.
+    identities = [each for each in identities if each.group_kind != NAMESPACE] or identities
     held, home = record.by_identity(), home or record.settings.namespace
     placed = (each._replace(namespace=each.namespace or home) for each in identities)
     return len(held.keys() & {*identities, *placed})

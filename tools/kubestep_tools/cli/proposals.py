@@ -57,7 +57,9 @@ class Proposal:
         return request
 
 
-def applying(provider: Provider, name: str | None, flags: Manifests) -> Proposal:
+def applying(
+    provider: Provider, name: str | None, flags: Manifests, *, unattended: bool = False
+) -> Proposal:
     """Without a name, the manifest's objects tell which release it is."""
     given = pairs("--set", flags.substitutions)
     head = None if name is None else naming.find_or_name(provider, name)
@@ -75,6 +77,8 @@ def applying(provider: Provider, name: str | None, flags: Manifests) -> Proposal
     if reused := sorted(sent.keys() - given.keys()):
         notes.append(f"Substitutions as CloudFormation last sent them: {', '.join(reused)}.")
     objects, warnings = read_manifest(sources, checked.substitutions)
+    if unattended and name != head.release:
+        naming.check_is_meant(provider, head, _identities(objects), flags.namespace)
     return Proposal(
         "apply", head, properties=properties, objects=objects, notes=notes, warnings=warnings
     )
@@ -119,13 +123,16 @@ def _check_is_live(head: Head) -> None:
 
 
 def _holder(provider: Provider, reading: Reading, namespace: str | None) -> tuple[Head, str]:
-    identities = [Identity.of(each.obj) for each in reading.objects]
-    if head := naming.holder_of(provider, identities, namespace):
+    if head := naming.holder_of(provider, _identities(reading.objects), namespace):
         return head, "No release was named. This one has the most of these objects."
     if provider.cluster is None:
         raise KubestepError("No release has these objects. Name one, or give --cluster.")
     head = naming.new_or_existing(provider, provider.cluster, _UNNAMED)
     return head, "No release was named, and none has these objects."
+
+
+def _identities(objects: list[Declared]) -> list[Identity]:
+    return [Identity.of(each.obj) for each in objects]
 
 
 def _properties_in(flags: Manifests) -> dict[str, Any]:

@@ -111,7 +111,7 @@ def _show_cautions(proposal: Proposal) -> None:
     if head.lock:
         text = f"This takes over from the {head.lock.action} that began {age(head.lock.since)} ago"
         show_warning(screen, f"{text}, which will fail.")
-    if head.sent and proposal.action != "reconcile":
+    if head.sent and proposal.action not in ("reconcile", "forget"):
         show_warning(
             screen,
             "CloudFormation deploys this release and will not know of this. Its next update of "

@@ -40,7 +40,7 @@ def apply(
     from kubestep_tools.cli.provider import Provider
 
     provider = Provider(connection)
-    proposal = proposals.applying(provider, release, manifests)
+    proposal = proposals.applying(provider, release, manifests, unattended=manner.yes)
     raise typer.Exit(running.carry_out(provider, proposal, manner))
 
 
