@@ -1,15 +1,12 @@
 """Where applying a declaration to the letter would do harm, and what to apply instead."""
 
 import re
-from collections.abc import Iterable, Sequence
 from decimal import Decimal, InvalidOperation
-
-import yaml
 
 from kubestep.model import fieldsets, managers
 from kubestep.model.encoding import encode_base64
-from kubestep.model.errors import KubestepError
 from kubestep.model.identity import Identity, Object
+from kubestep.model.lookup import mappings_at, text_at
 
 REPLICAS = ("f:spec", "f:replicas")
 TTL = "ttlSecondsAfterFinished"
@@ -18,7 +15,6 @@ _QUANTITY = re.compile(r"(.+?)([KMGTPE]i|[mkMGTPE])?")
 _UNITS = {"m": Decimal("0.001"), None: Decimal(1)}
 _UNITS |= {unit: Decimal(1000**power) for power, unit in enumerate("kMGTPE", 1)}
 _UNITS |= {f"{unit}i": Decimal(1024**power) for power, unit in enumerate("KMGTPE", 1)}
-_AUTH_KEYS = {"mapRoles": "rolearn", "mapUsers": "userarn"}
 
 
 def normalized(declared: Object) -> Object:
@@ -42,24 +38,25 @@ def with_replicas(obj: Object, replicas: int | None) -> Object:
     return obj | {"spec": spec if replicas is None else spec | {"replicas": replicas}}
 
 
-def is_scaled_by_a_controller(live: Object) -> bool:
+def scaling_controller(live: Object) -> str | None:
     """`kubectl scale` uses the same subresource, but is an edit by hand, which gets mended."""
-    return REPLICAS in fieldsets.owned(
-        live,
-        lambda entry: (
-            entry.get("subresource") == "scale" and not entry["manager"].startswith("kubectl")
-        ),
+    scalers = (
+        entry["manager"]
+        for entry in fieldsets.managers_of(live)
+        if entry.get("subresource") == "scale" and REPLICAS in fieldsets.paths_of(entry)
     )
+    return next((name for name in scalers if not name.startswith("kubectl")), None)
 
 
-def autoscales(autoscalers: Iterable[Object], workload: Identity) -> bool:
-    targets = (_spec(autoscaler).get("scaleTargetRef") or {} for autoscaler in autoscalers)
-    return any((t.get("kind"), t.get("name")) == (workload.kind, workload.name) for t in targets)
+def autoscales(autoscaler: Object, workload: Identity) -> bool:
+    target = [text_at(autoscaler, "spec", "scaleTargetRef", part) for part in ("kind", "name")]
+    return target == [workload.kind, workload.name]
 
 
 def leaving_replicas(body: Object, live: Object) -> Object:
-    """While the field is still ours, leaving it out would reset it to one."""
-    is_ours = REPLICAS in fieldsets.owned(live, managers.named(managers.MANAGER))
+    """While the field is ours, or is about to be, leaving it out would reset it to one."""
+    ours = managers.named(managers.MANAGER, *managers.KUBECTL_MANAGERS)
+    is_ours = REPLICAS in fieldsets.owned(live, ours)
     return with_replicas(body, live["spec"]["replicas"] if is_ours else None)
 
 
@@ -89,36 +86,11 @@ def keeping_size(body: Object, live: Object) -> tuple[Object, str] | None:
 
 def stranded_versions(body: Object, live: Object) -> list[str]:
     """Versions in which a CRD's instances are stored, and that the declaration lacks."""
-    declared = {version.get("name") for version in _spec(body).get("versions") or []}
+    if "versions" not in _spec(body):
+        return []
+    declared = {text_at(version, "name") for version in mappings_at(body, "spec", "versions")}
     stored = live.get("status", {}).get("storedVersions") or []
     return [version for version in stored if version not in declared]
-
-
-def keeping_mappings(body: Object, live: Object, earlier: Sequence[Object]) -> Object:
-    """aws-auth holds its lists in single strings, to which EKS adds the roles of nodes."""
-    data = dict(body.get("data") or {})
-    for key, arn in _AUTH_KEYS.items():
-        if key not in data and not any(key in (version.get("data") or {}) for version in earlier):
-            continue
-        ours = {m.get(arn) for version in (body, *earlier) for m in _mappings(version, key)}
-        if foreign := [m for m in _mappings(live, key) if m.get(arn) not in ours]:
-            merged = _mappings(body, key) + foreign
-            is_same = sorted(map(str, merged)) == sorted(map(str, _mappings(live, key)))
-            data[key] = live["data"][key] if is_same else yaml.safe_dump(merged, sort_keys=False)
-    return body | {"data": data} if data else body
-
-
-def _mappings(config_map: Object, key: str) -> list[Object]:
-    try:
-        mappings = yaml.safe_load((config_map.get("data") or {}).get(key) or "[]") or []
-    except (yaml.YAMLError, AttributeError):
-        mappings = None
-    if not isinstance(mappings, list) or not all(isinstance(m, dict) for m in mappings):
-        raise KubestepError(
-            f"data.{key} is not a YAML list of mappings, here or in the cluster, so the two cannot "
-            "be merged. Correct it, or use access entries instead."
-        )
-    return mappings
 
 
 def _amount(quantity: object) -> Decimal:

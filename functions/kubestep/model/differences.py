@@ -7,10 +7,10 @@ from typing import Any
 from kubestep.model.annotations import BOOKKEEPING
 from kubestep.model.fieldsets import ABSENT
 from kubestep.model.identity import Identity, Object, annotations_of
+from kubestep.model.managers import LAST_APPLIED
 from kubestep.model.plan import FieldChange
 from kubestep.model.redaction import MASK
 
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _SERVER_METADATA = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
 
 

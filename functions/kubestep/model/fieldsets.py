@@ -37,9 +37,36 @@ def paths_of(entry: Manager) -> Iterator[Path]:
         stack += [((*path, step), subtree) for step, subtree in children]
 
 
+def owns_only_presence(entry: Manager, path: Path) -> bool:
+    """Whoever made a map or an item goes on owning it when all its fields have been taken."""
+    node = entry["fieldsV1"]
+    for step in path:
+        node = node[step]
+    return "." in node
+
+
 def union(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
     """Two `fieldsV1` trees as one."""
     return {step: union(first.get(step, {}), second.get(step, {})) for step in (*first, *second)}
+
+
+def within(tree: dict[str, Any], node: Any) -> dict[str, Any]:
+    """The part of a `fieldsV1` tree for which `node` has values."""
+    return part(tree, {p for p in paths_of({"fieldsV1": tree}) if value_at(node, p) is not ABSENT})
+
+
+def part(tree: dict[str, Any], paths: set[Path]) -> dict[str, Any]:
+    """The part of a `fieldsV1` tree that has these paths."""
+    below: dict[str, set[Path]] = {}
+    for path in paths:
+        if path[0] in tree:
+            below.setdefault(path[0], set()).add(path[1:])
+    result = {}
+    for step, rests in below.items():
+        subtree = tree[step] if () in rests else part(tree[step], rests)
+        if subtree or () in rests:
+            result[step] = subtree
+    return result | {".": {}} if result and "." in tree else result
 
 
 def value_at(node: Any, path: Path) -> Any:

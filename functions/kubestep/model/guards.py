@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from kubestep.model.annotations import delete_mode, replace_mode
+from kubestep.model.aws_auth import AWS_AUTH
 from kubestep.model.charter import Policy
 from kubestep.model.identity import Identity, Object
 from kubestep.model.kinds import CRD, NAMESPACE, is_custom_group
 from kubestep.model.ownership import is_terminating, uid_of
 
 VOLUMES = {("", "PersistentVolumeClaim"), ("", "PersistentVolume")}
-AWS_AUTH = Identity("", "ConfigMap", "kube-system", "aws-auth")
 
 _SYSTEM_NAMESPACES = {"default", "kube-system", "kube-public", "kube-node-lease"}
 _NAMESPACE_DEFAULTS = {("", "ServiceAccount", "default"), ("", "ConfigMap", "kube-root-ca.crt")}

@@ -1,17 +1,19 @@
 """The field managers that kubestep writes under, and those whose fields it may take over."""
 
+import json
 from collections.abc import Callable
 
 from kubestep.model import fieldsets
 from kubestep.model.annotations import BOOKKEEPING, PREFIX
 from kubestep.model.fieldsets import Manager, Path, managers_of
-from kubestep.model.identity import Object
+from kubestep.model.identity import Object, annotations_of
 from kubestep.model.stored import digest_of
 
 # One for all releases. With one each, a rename would merge the old and the new version, and
 # letting go would empty the object.
 MANAGER = "kubestep"
 KUBECTL_MANAGERS = ("kubectl-create", "kubectl-client-side-apply")
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 MARK_PATHS: set[Path] = {("f:metadata", "f:annotations", f"f:{mark}") for mark in BOOKKEEPING}
 
 _PATCH_PREFIX = "kubestep-patch:"
@@ -50,12 +52,37 @@ def folded(live: Object, names: tuple[str, ...]) -> list[Manager]:
 
     An apply removes a field that it no longer sets only if no other entry owns it.
     """
-    merging = [entry for entry in managers_of(live) if named(*names)(entry)]
-    tree: Object = {}
-    for entry in merging:
-        tree = fieldsets.union(tree, entry.get("fieldsV1") or {})
-    ours = merging[0] | {"manager": MANAGER, "operation": "Apply", "fieldsV1": tree}
+    first = next(filter(named(*names), managers_of(live)))
+    ours = first | {"manager": MANAGER, "operation": "Apply", "fieldsV1": _fields(live, names)}
     return [ours, *(entry for entry in managers_of(live) if not named(*names)(entry))]
+
+
+def owned_once_folded(live: Object, names: tuple[str, ...]) -> set[Path]:
+    return set(fieldsets.paths_of({"fieldsV1": _fields(live, names)}))
+
+
+def _fields(live: Object, names: tuple[str, ...]) -> Object:
+    tree: Object = {}
+    for entry in filter(named(*names), managers_of(live)):
+        fields = entry.get("fieldsV1") or {}
+        if entry["manager"] in KUBECTL_MANAGERS:
+            fields = _without_pod_defaults(fields, live)
+        tree = fieldsets.union(tree, fields)
+    return tree
+
+
+def _without_pod_defaults(fields: Object, live: Object) -> Object:
+    """kubectl also owns the defaults that the server filled in, which are better left unowned.
+
+    Filled in anew they may differ, as a pull policy does by the image's tag, and restart pods.
+    """
+    try:
+        declared = json.loads(annotations_of(live)[LAST_APPLIED])["spec"]["template"]
+        template = fieldsets.within(fields["f:spec"]["f:template"], declared)
+    except (KeyError, TypeError, ValueError):
+        return fields
+    spec = {step: tree for step, tree in fields["f:spec"].items() if step != "f:template"}
+    return fields | {"f:spec": spec | ({"f:template": template} if template else {})}
 
 
 def without_instructions(declared: Object) -> Object:

@@ -1,15 +1,33 @@
 """Whether an object whose change is immutable may be deleted and recreated."""
 
+from collections.abc import Sequence
+
 from kubestep.model import guards
 from kubestep.model.annotations import REPLACE, replace_mode
 from kubestep.model.charter import Policy
 from kubestep.model.identity import Identity, Object
+from kubestep.model.kinds import NAMESPACE
 from kubestep.model.ownership import Ownership
+from kubestep.model.plan import Decision
+from kubestep.model.prerequisites import defined_kinds
 
 
 def is_requested(declared: Object, policy: Policy) -> bool:
     mode = replace_mode(declared)
     return policy.settings.replace if mode is None else mode != "false"
+
+
+def remake_contents(decisions: Sequence[Decision]) -> None:
+    """What a replaced CRD or Namespace takes with it has to be made again, changed or not."""
+    replaced = [d.entry for d in decisions if d.change and d.change.effect == "replaced"]
+    crds = defined_kinds(entry.object for entry in replaced)
+    namespaces = {e.identity.name: e.object for e in replaced if e.identity.group_kind == NAMESPACE}
+    for decision in decisions if crds or namespaces else ():
+        entry, change = decision.entry, decision.change
+        container = crds.get(entry.identity.group_kind) or namespaces.get(entry.identity.namespace)
+        if container and change and change.effect in ("unchanged", "configured"):
+            change.effect, change.deferred, entry.version = "created", True, ""
+            change.reason = f"it goes with {Identity.of(container)}, which is replaced"
 
 
 def refusal(

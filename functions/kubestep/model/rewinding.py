@@ -2,10 +2,10 @@
 
 from copy import deepcopy
 
-from kubestep.model import fieldsets, managers
+from kubestep.model import aws_auth, fieldsets, managers
 from kubestep.model.annotations import BOOKKEEPING
 from kubestep.model.differences import content_of
-from kubestep.model.fieldsets import Manager, managers_of
+from kubestep.model.fieldsets import Manager, Path, managers_of
 from kubestep.model.identity import Identity, Object, annotations_of
 from kubestep.model.ownership import Ownership, uid_of
 from kubestep.model.record import Found
@@ -25,9 +25,14 @@ def rewound(live: Object, found: Found, manager: str, *, shared_too: bool = Fals
     obj = fieldsets.revert(live, found.object, held, foreign - held if shared_too else foreign)
     obj = fieldsets.graft(obj, found.object, found.displaced)
     others = [entry for entry in managers_of(obj) if not managers.named(manager)(entry)]
-    obj["metadata"]["managedFields"] = others
+    returned = held | set(found.displaced)
+    obj["metadata"]["managedFields"] = _with_owners(others, managers_of(found.object), returned)
     if manager == managers.MANAGER:
-        obj["metadata"]["managedFields"] = _with_earlier_owners(others, found.object)
+        # kubectl gets all its fields back, so that a later takeover still knows which it left.
+        folded = managers.named(managers.MANAGER, *managers.KUBECTL_MANAGERS)
+        owners = list(filter(folded, managers_of(found.object)))
+        paths = fieldsets.owned(found.object, folded)
+        obj["metadata"]["managedFields"] = _with_owners(managers_of(obj), owners, paths)
         obj["metadata"]["annotations"] = _with_earlier_marks(obj, found.object)
     return obj
 
@@ -35,6 +40,9 @@ def rewound(live: Object, found: Found, manager: str, *, shared_too: bool = Fals
 def refreshed(live: Object, found: Found, manager: str) -> Found:
     """A field that the release starts to set later must return to the value that it has now."""
     obj = rewound(live, found, manager, shared_too=True)
+    if Identity.of(live) == aws_auth.AWS_AUTH:
+        # Whoever wrote a list last holds all of it, the release's mappings included.
+        obj = aws_auth.with_lists_of(found.object, obj)
     displaced = sorted(fieldsets.lacking(live, found.displaced))
     return Found(object=first_found(obj).object, displaced=displaced)
 
@@ -51,20 +59,36 @@ def revived(found: Found) -> Object:
     return obj
 
 
-def _with_earlier_owners(current: list[Manager], found: Object) -> list[Manager]:
-    """kubectl gets its fields back, so that a later takeover still knows which ones it left."""
+def disowned(live: Object, found: Found, manager: str, declared: Object) -> list[Manager] | None:
+    """The managers, with what `manager` holds beyond `declared`, if any, back where it was.
+
+    A value that was only put back must not go when kubestep next leaves it out.
+    """
+    mine, entries = managers.named(manager), []
+    paths = fieldsets.lacking(declared, fieldsets.owned(live, mine))
+    for entry in managers_of(live):
+        if not mine(entry):
+            entries.append(entry)
+        elif tree := fieldsets.within(entry["fieldsV1"], declared):
+            entries.append(entry | {"fieldsV1": tree})
+    owners = [entry for entry in managers_of(found.object) if not mine(entry)]
+    return _with_owners(entries, owners, paths) if paths else None
+
+
+def _with_owners(current: list[Manager], owners: list[Manager], paths: set[Path]) -> list[Manager]:
+    """`current`, with each of the paths also given to those of `owners` that have it."""
     entries = {_key(entry): entry for entry in current}
-    for entry in managers_of(found):
-        if managers.named(managers.MANAGER, *managers.KUBECTL_MANAGERS)(entry):
-            now = entries.get(_key(entry), {}).get("fieldsV1", {})
-            entries[_key(entry)] = entry | {"fieldsV1": fieldsets.union(now, entry["fieldsV1"])}
+    for owner in owners:
+        if tree := fieldsets.part(owner.get("fieldsV1") or {}, paths):
+            entry = entries.get(_key(owner), owner | {"fieldsV1": {}})
+            entries[_key(owner)] = entry | {"fieldsV1": fieldsets.union(entry["fieldsV1"], tree)}
     return list(entries.values())
 
 
 def _key(entry: Manager) -> tuple[str, ...]:
-    return tuple(
-        entry.get(part, "") for part in ("manager", "operation", "apiVersion", "subresource")
-    )
+    """The server tells updates apart by their API version too, but not applies."""
+    version = entry.get("apiVersion", "") if entry.get("operation") == "Update" else ""
+    return version, *(entry.get(part, "") for part in ("manager", "operation", "subresource"))
 
 
 def _with_earlier_marks(obj: Object, found: Object) -> dict[str, str]:

@@ -17,6 +17,7 @@ class Contents:
 
     def objection(self, live: Object, leaving: set[Identity]) -> str | None:
         identity = Identity.of(live)
+        leaving = leaving | {identity}
         if identity.group_kind == NAMESPACE:
             resources, unreadable = self._discovery.catalogue()
             resources = [r for r in resources if r.namespaced and r.deletable]

@@ -1,23 +1,18 @@
 """Turns a declaration into the body to apply, in the light of the live object."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 
-from kubestep.drivers.kubernetes.discovery import Resource
-from kubestep.drivers.kubernetes.failures import ForbiddenError
+from kubestep.drivers.kubernetes.autoscaling import autoscaling
 from kubestep.drivers.kubernetes.reading import Reader
 from kubestep.drivers.protocol import Wish
-from kubestep.model import adaptations, fieldsets, managers
+from kubestep.model import adaptations, aws_auth, managers
 from kubestep.model.annotations import is_patch
-from kubestep.model.guards import AWS_AUTH
+from kubestep.model.aws_auth import AWS_AUTH
 from kubestep.model.identity import Identity, Object
 from kubestep.model.kinds import CLAIM, CRD
 from kubestep.model.readiness import has_readiness
 
-_AUTOSCALERS = Resource(
-    "autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True
-)
-_PLAIN_DATA = {"ConfigMap", "Secret", "Service", "ServiceAccount", "Role", "RoleBinding"}
+_PLAIN_DATA = {"ConfigMap", "Secret", "ServiceAccount", "Role", "RoleBinding"}
 
 
 @dataclass
@@ -38,7 +33,7 @@ def needs_only_metadata(identity: Identity) -> bool:
     return identity.kind in _PLAIN_DATA and identity != AWS_AUTH
 
 
-def draft(wish: Wish, live: Object | None, reader: Reader) -> Draft:
+def draft(wish: Wish, live: Object | None, reader: Reader, release: str) -> Draft:
     declared, identity = wish.entry.object, wish.entry.identity
     result = Draft(plain_body(declared))
     is_verified = wish.policy.settings.wait and has_readiness(declared) and not is_patch(declared)
@@ -48,31 +43,27 @@ def draft(wish: Wish, live: Object | None, reader: Reader) -> Draft:
     if live is None:
         return result
     if identity == AWS_AUTH:
-        result.body = adaptations.keeping_mappings(result.body, live, wish.earlier)
-    if not is_patch(declared) and _is_autoscaled(wish, result.body, live, reader):
-        result.body, result.autoscaled = adaptations.leaving_replicas(result.body, live), True
+        result.body = _merged_mappings(wish, result.body, live)
+    if not is_patch(declared):
+        result.autoscaled, warnings = autoscaling(wish, result.body, live, reader, release)
+        result.warnings += warnings
+    if result.autoscaled:
+        result.body = adaptations.leaving_replicas(result.body, live)
     _accept_the_irreversible(wish, live, result)
     return result
 
 
-def _is_autoscaled(wish: Wish, body: Object, live: Object, reader: Reader) -> bool:
-    identity, actual = wish.entry.identity, fieldsets.value_at(live, adaptations.REPLICAS)
-    if actual is fieldsets.ABSENT or not isinstance(body.get("spec"), dict):
-        return False
-    if adaptations.is_scaled_by_a_controller(live):
-        return True
-    if body["spec"].get("replicas", 1) == actual:
-        return False
-    autoscalers = [
-        entry.object
-        for sibling, entry in wish.siblings.items()
-        if (sibling.kind, sibling.namespace) == (_AUTOSCALERS.kind, identity.namespace)
-    ]
-    if identity.namespace:
-        with suppress(ForbiddenError):
-            autoscalers += reader.select(_AUTOSCALERS, identity.namespace)
-    # An autoscaler never wakes a workload from zero, so there the declaration has to.
-    return actual != 0 and adaptations.autoscales(autoscalers, identity)
+def _merged_mappings(wish: Wish, body: Object, live: Object) -> Object:
+    """Also brings the entry's `found` up to date, which for these lists takes the declarations."""
+    entry, owed = wish.entry, []
+    if entry.found:
+        is_shared = len(entry.ownership.claims) > 1
+        written = [*wish.earlier, body] if is_shared else wish.earlier
+        found = aws_auth.as_found(entry.found.object, live, written)
+        entry.found = entry.found.model_copy(update={"object": found})
+        if wish.is_guest or wish.policy.undoes or is_patch(entry.object):
+            owed.append(found)
+    return aws_auth.merged(body, live, wish.earlier, owed)
 
 
 def _accept_the_irreversible(wish: Wish, live: Object, result: Draft) -> None:

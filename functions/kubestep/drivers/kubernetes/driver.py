@@ -11,8 +11,9 @@ from kubestep.drivers.kubernetes.writing import Writer, as_read
 from kubestep.drivers.protocol import Address, Context, Preview, Wish
 from kubestep.model import managers, rewinding
 from kubestep.model.differences import is_within
-from kubestep.model.errors import StalePlanError
+from kubestep.model.errors import MissingError, StalePlanError
 from kubestep.model.identity import Identity, Object, Reference
+from kubestep.model.kinds import CRD
 from kubestep.model.ownership import Ownership
 from kubestep.model.plan import Change, Check
 from kubestep.model.prerequisites import defined_kinds
@@ -68,6 +69,9 @@ class KubernetesDriver:
         resource = self._discovery.require(wish.entry.object["apiVersion"], identity)
         if resource.namespaced != bool(identity.namespace):
             scope = "namespaced" if resource.namespaced else "cluster-scoped"
+            if identity.group_kind in defined_kinds(e.object for e in wish.siblings.values()):
+                message = f"the cluster still serves its kind as {scope}."
+                raise MissingError(message, CRD[1], f"{identity.kind}.{identity.group}")
             raise StalePlanError(f"{identity}: the cluster serves its kind as {scope}.")
         return previewing.preview(wish, live, self._reader, self._writer)
 

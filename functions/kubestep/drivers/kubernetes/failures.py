@@ -24,6 +24,7 @@ _NOT_YET = re.compile(r"being terminated|is terminating|status unknown for quota
 _MALFORMED = re.compile(
     r"failed to create typed (patch|live) object|failed to create manager for existing fields"
     r"|failed to convert new object|request is too large|larger than max"
+    r"|duplicate nodePort|failed to allocate requested HealthCheck NodePort"
 )
 _MISSING_DEPENDENCY = {
     "ServiceAccount": re.compile(r'serviceaccount "([^"]+)" not found'),

@@ -11,13 +11,37 @@ import re
 from contextlib import suppress
 from copy import deepcopy
 
-from kubestep.drivers.kubernetes.failures import AlreadyExistsError, InvalidError
+from kubestep.drivers.kubernetes.discovery import Resource
+from kubestep.drivers.kubernetes.failures import (
+    AlreadyExistsError,
+    Cause,
+    ForbiddenError,
+    InvalidError,
+)
+from kubestep.drivers.kubernetes.reading import Reader
 from kubestep.drivers.kubernetes.writing import Writer
 from kubestep.model import fieldsets, managers
 from kubestep.model.differences import is_within
-from kubestep.model.errors import ConflictError, RejectedError
+from kubestep.model.errors import ConflictError, KubestepError, RejectedError
 from kubestep.model.fieldsets import Path
 from kubestep.model.identity import Identity, Object
+from kubestep.model.kinds import CLAIM, SERVICE, kind_of
+from kubestep.model.lookup import mappings_at, text_at
+from kubestep.model.ownership import is_terminating
+
+_CLUSTER_IP = ("f:spec", "f:clusterIP")
+_PODS = Resource("v1", "Pod", "pods", True)
+
+
+def unspoken_refusal(body: Object, live: Object, dropped: set[Path]) -> InvalidError | None:
+    """The server lets a headless Service drop `clusterIP: None`, and leaves it headless."""
+    is_dropped = kind_of(body) == SERVICE and _CLUSTER_IP in dropped
+    stays_headless = text_at(live, "spec", "clusterIP") == "None" and (
+        text_at(body, "spec", "type") != "ExternalName"
+    )
+    if is_dropped and stays_headless:
+        return InvalidError("is headless", "schema", [Cause("spec.clusterIP", "is immutable")])
+    return None
 
 
 def in_place_body(
@@ -63,19 +87,48 @@ def validate_replacement(writer: Writer, body: Object, live: Object) -> None:
 
 
 def _without_own_allocations(body: Object, live: Object) -> Object:
-    """A Service's ports and addresses would collide with those that it holds itself."""
-    if Identity.of(body).group_kind != ("", "Service") or not isinstance(body.get("spec"), dict):
+    """A Service's node ports would collide with those that it holds itself.
+
+    One that is wrong for another reason, for its type or by being used twice, stays to be refused.
+    """
+    service_type = text_at(body, "spec", "type")
+    if kind_of(body) != SERVICE or service_type not in ("NodePort", "LoadBalancer"):
         return body
-    probe, held = deepcopy(body), live["spec"]
-    spec = probe["spec"]
-    node_ports = {port.get("nodePort") for port in held.get("ports", [])}
-    for port in spec.get("ports") or []:
-        if port.get("nodePort") in node_ports:
+    probe = deepcopy(body)
+    spec, held = (
+        probe["spec"],
+        {port.get("nodePort") for port in mappings_at(live, "spec", "ports")},
+    )
+    held.add(live["spec"].get("healthCheckNodePort"))
+    freed: set[tuple[int | None, str]] = set()
+    for port in mappings_at(spec, "ports"):
+        use = port.get("nodePort"), port.get("protocol", "TCP")
+        if use[0] in held and use not in freed:
             port.pop("nodePort", None)
-    for name in ("clusterIP", "clusterIPs", "healthCheckNodePort"):
-        if spec.get(name) == held.get(name) and spec.get(name) not in ("None", ["None"]):
-            spec.pop(name, None)
+            freed.add(use)
+    has_health_check = (service_type, spec.get("externalTrafficPolicy")) == (
+        "LoadBalancer",
+        "Local",
+    )
+    if has_health_check and spec.get("healthCheckNodePort") in held - {p for p, _ in freed}:
+        spec.pop("healthCheckNodePort", None)
     return probe
+
+
+def check_unused(live: Object, reader: Reader) -> None:
+    """A claim that a pod uses would neither go nor come back: it would stay terminating."""
+    claim, pods = Identity.of(live), []
+    if claim.group_kind == CLAIM:
+        with suppress(ForbiddenError):
+            pods = reader.select(_PODS, claim.namespace)
+    for pod in pods:
+        volumes = mappings_at(pod, "spec", "volumes")
+        names = [text_at(volume, "persistentVolumeClaim", "claimName") for volume in volumes]
+        if claim.name in names and pod["spec"].get("nodeName") and not is_terminating(pod):
+            raise KubestepError(
+                f"has to be replaced, but is in use by {Identity.of(pod)}. "
+                "Remove the pods that use it in an update of their own first."
+            )
 
 
 def immutable_fields(refusal: RejectedError, body: Object, live: Object) -> str:
@@ -91,7 +144,9 @@ def immutable_fields(refusal: RejectedError, body: Object, live: Object) -> str:
             fields.append(field)
     if not fields:
         return f"cannot be changed in place ({refusal})."
-    named = ", ".join(dict.fromkeys(fields))
-    words = causes[0].message.rpartition(": ")[2].rstrip(".")
-    is_telling = not re.search("immutable|forbidden|cannot change", words, re.IGNORECASE)
-    return f"{named} cannot be changed in place{f' ({words})' if is_telling else ''}."
+    # One field may be faulted twice, by its whole path and by its last part.
+    named = [name for name in dict.fromkeys(fields) if f"spec.{name}" not in fields]
+    message = causes[0].message
+    is_telling = not re.search("immutable|forbidden|cannot change", message, re.IGNORECASE)
+    words = f" ({message.rpartition(': ')[2].rstrip('.')})" if is_telling else ""
+    return f"{', '.join(named)} cannot be changed in place{words}."

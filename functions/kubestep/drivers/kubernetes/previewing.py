@@ -10,11 +10,11 @@ from kubestep.drivers.kubernetes.reading import Reader, is_partial
 from kubestep.drivers.kubernetes.writing import Writer, marked, with_metadata
 from kubestep.drivers.protocol import Preview, Wish
 from kubestep.model import adaptations, fieldsets, managers
-from kubestep.model.annotations import is_patch, replace_mode
+from kubestep.model.annotations import KEPT, is_patch, replace_mode
 from kubestep.model.differences import content_of, differences
 from kubestep.model.errors import MissingError, RejectedError, TransientError
 from kubestep.model.fieldsets import Path
-from kubestep.model.identity import Object
+from kubestep.model.identity import Object, annotations_of
 from kubestep.model.managers import KUBECTL_MANAGERS, MANAGER, MARK_PATHS
 from kubestep.model.ownership import uid_of, version_of
 
@@ -25,10 +25,10 @@ def preview(wish: Wish, live: Object | None, reader: Reader, writer: Writer) -> 
     if spent := _spent_job(wish, live):
         return spent
     if live is None:
-        return _creation(wish, drafting.draft(wish, None, reader), writer)
+        return _creation(wish, drafting.draft(wish, None, reader, writer.release), writer)
     is_untouched = wish.committed is not None and wish.committed.version == version_of(live)
     is_steady = is_untouched and not wish.marks_differ and not _kubectl_leftovers(wish, live)
-    if is_steady and wish.is_as_committed:
+    if is_steady and wish.is_as_committed and not _owes_fields(wish, live):
         return Preview("unchanged")
     if not is_steady or not _is_simple(wish, live):
         live = reader.complete(live)
@@ -78,6 +78,12 @@ def _is_simple(wish: Wish, live: Object) -> bool:
     return is_plain and not has_company and not wish.explain
 
 
+def _owes_fields(wish: Wish, live: Object) -> bool:
+    """As after a rollback of `TakeOwnership`, which had removed what kubectl left."""
+    found = wish.entry.found
+    return bool(found and wish.is_guest and fieldsets.lacking(live, found.displaced))
+
+
 def _kubectl_leftovers(wish: Wish, live: Object) -> bool:
     may_take = wish.policy.settings.take_ownership and not is_patch(wish.entry.object)
     return may_take and any(map(managers.named(*KUBECTL_MANAGERS), fieldsets.managers_of(live)))
@@ -95,26 +101,38 @@ class _Update:
         self._manager = writer.manager_for(wish.entry)
         self._kubectl = KUBECTL_MANAGERS if _kubectl_leftovers(wish, live) else ()
         self._ours = (self._manager, *self._kubectl)
-        self._draft = drafting.draft(wish, live, reader)
+        self._draft = drafting.draft(wish, live, reader, writer.release)
 
     def preview(self) -> Preview:
         draft = self._draft
         if draft.left_alone:
             writes = [{"verb": "mark"}] if self._wish.marks_differ else []
             return Preview("unchanged", writes, warnings=draft.warnings, repeatable=False)
-        if (returning := self._with_found_values(draft.body)) != draft.body:
+        returning, is_whole = (
+            self._with_found_values(draft.body),
+            not is_patch(self._wish.entry.object),
+        )
+        unspoken = immutability.unspoken_refusal(returning, self._live, self._dropped(returning))
+        if unspoken and is_whole:
+            return self._by_replacement(unspoken)
+        if returning != draft.body:
             # What was found may clash with what is declared now, as `value` does with `valueFrom`.
             with suppress(InvalidError):
-                return self._by_apply(returning)
+                return self._by_returning(returning)
         try:
             return self._by_apply(draft.body)
         except RejectedError as refusal:
-            is_forced = replace_mode(self._wish.entry.object) == "force"
-            may_be_immutable = isinstance(refusal, InvalidError) or is_forced
-            if not may_be_immutable or is_patch(self._wish.entry.object):
+            # An operator's webhook may guard a field with any status code.
+            is_forced = refusal.by == "policy" and self._is_forced()
+            if not (is_whole and (isinstance(refusal, InvalidError) or is_forced)):
                 raise
             self._live = self._reader.complete(self._live)
             return self._by_put(refusal) or self._by_replacement(refusal)
+
+    def _is_forced(self) -> bool:
+        wish = self._wish
+        was_replaced = wish.policy.undoes and wish.entry.replaced_in > (wish.policy.undo_after or 0)
+        return replace_mode(wish.entry.object) == "force" or was_replaced
 
     def _with_found_values(self, body: Object) -> Object:
         """On someone else's object, a field that is no longer declared goes back to what it was."""
@@ -135,9 +153,16 @@ class _Update:
         if len(writes) > 1:
             # A dry run cannot fold, so what the fold removes is tried as an update of its own.
             foreign = fieldsets.owned(after, managers.other_than(*self._ours))
-            pared = fieldsets.revert(after, {}, self._dropped(body), foreign | _applied(after))
+            pared = fieldsets.revert(after, {}, self._dropped(body), foreign | self._applied(after))
             after = self._writer.put(pared, live, self._manager, dry_run=True)
         return self._result(writes, body, after)
+
+    def _by_returning(self, body: Object) -> Preview:
+        result = self._by_apply(body)
+        disown = _apply(self._wish, self._draft.body) | {"verb": "disown"}
+        result.writes = [*(result.writes or [_apply(self._wish, body)]), disown]
+        result.effect, result.repeatable = "configured", False
+        return result
 
     def _by_put(self, refusal: RejectedError) -> Preview | None:
         body = self._draft.body
@@ -155,14 +180,22 @@ class _Update:
 
     def _by_replacement(self, refusal: RejectedError) -> Preview:
         wish, live = self._wish, self._live
-        fresh = drafting.draft(wish, None, self._reader)
+        fresh = drafting.draft(wish, None, self._reader, self._writer.release)
         if self._draft.autoscaled:
             fresh.body = adaptations.with_replicas(fresh.body, live["spec"]["replicas"])
-        immutability.validate_replacement(self._writer, marked(fresh.body, wish.entry), live)
+        reason = immutability.immutable_fields(refusal, fresh.body, live)
+        try:
+            immutability.validate_replacement(self._writer, marked(fresh.body, wish.entry), live)
+        except RejectedError as second:
+            if (refusal.by, second.by) != ("schema", "policy"):
+                raise
+            raise RejectedError(f"{reason} A new one is refused too: {second}", "policy") from None
+        if self._is_forced():
+            immutability.check_unused(live, self._reader)
         return Preview(
             "replaced",
             [_apply(wish, fresh.body)],
-            reason=immutability.immutable_fields(refusal, fresh.body, live),
+            reason=reason,
             fields=differences(self._as_declared_before(), fresh.body) if wish.explain else [],
             displaced=self._dropped(fresh.body),
             repeatable=False,
@@ -184,13 +217,16 @@ class _Update:
             self._live, lambda e: managers.named(MANAGER)(e) and e["operation"] == "Update"
         )
         is_left_over = fieldsets.lacking(marked(body, self._wish.entry), updated)
-        if self._manager != MANAGER or not (self._kubectl or is_left_over):
+        if self._manager != MANAGER:
             return []
+        if not (self._kubectl or is_left_over):
+            # No apply would remove the mark of a kept object if some other manager owns it.
+            return [{"verb": "mark"}] if KEPT in annotations_of(self._live) else []
         entries = managers.folded(self._live, self._ours)
         return [{"verb": "mark", "metadata": {"managedFields": entries}}]
 
     def _dropped(self, body: Object) -> set[Path]:
-        ours = fieldsets.owned(self._live, managers.named(*self._ours))
+        ours = managers.owned_once_folded(self._live, self._ours)
         return fieldsets.lacking(marked(body, self._wish.entry), ours)
 
     def _result(self, writes: list[dict[str, Any]], body: Object, after: Object | None) -> Preview:
@@ -203,7 +239,7 @@ class _Update:
         result.warnings += _taken_fields(live, after or body, self._ours)
         if after is not None and content_of(after) == content_of(live):
             # A field newly declared at its default changes nothing yet, but has to become ours.
-            is_owned = wish.is_as_committed or _applied(after) == _applied(live)
+            is_owned = wish.is_as_committed or self._applied(after) == self._applied(live)
             if is_owned and not wish.marks_differ and not self._kubectl:
                 result.effect, result.writes = "unchanged", []
             else:
@@ -212,9 +248,9 @@ class _Update:
             result.fields = differences(live, after)
         return result
 
-
-def _applied(obj: Object) -> set[Path]:
-    return fieldsets.owned(obj, lambda entry: entry.get("operation") == "Apply")
+    def _applied(self, obj: Object) -> set[Path]:
+        is_ours = managers.named(self._manager)
+        return fieldsets.owned(obj, lambda entry: is_ours(entry) and entry["operation"] == "Apply")
 
 
 def _taken_fields(live: Object, after: Object, ours: tuple[str, ...]) -> list[str]:
@@ -225,6 +261,7 @@ def _taken_fields(live: Object, after: Object, ours: tuple[str, ...]) -> list[st
             for path in sorted(fieldsets.paths_of(entry))
             if fieldsets.value_at(after, path)
             not in (fieldsets.ABSENT, fieldsets.value_at(live, path))
+            and not fieldsets.owns_only_presence(entry, path)
         ]
         if taken:
             more = len(taken) - _MOST_FIELDS_NAMED

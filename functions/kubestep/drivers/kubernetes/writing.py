@@ -9,17 +9,21 @@ from kubestep.drivers.kubernetes.discovery import Discovery
 from kubestep.drivers.kubernetes.drafting import plain_body
 from kubestep.drivers.kubernetes.failures import NotFoundError
 from kubestep.drivers.protocol import Address
-from kubestep.model import fieldsets, managers, rewinding
+from kubestep.model import aws_auth, fieldsets, managers, rewinding
 from kubestep.model.annotations import is_patch
+from kubestep.model.errors import ConflictError
 from kubestep.model.guards import keeps_its_pods
 from kubestep.model.identity import Identity, Object, annotations_of
 from kubestep.model.ownership import Ownership, uid_of, version_of
 from kubestep.model.plan import Change
-from kubestep.model.record import Entry
+from kubestep.model.record import Entry, Found
 
 # No object is ever at this version, so an apply that names it creates the object or conflicts.
 _CREATE_ONLY = {"resourceVersion": "1"}
 _RETURNED = "kubestep-returned"
+# An empty list would mean "leave the managers as they are".
+_NO_MANAGERS: list[Object] = [{}]
+_DISOWN_ATTEMPTS = 5
 
 
 def as_read(live: Object | None) -> dict[str, str]:
@@ -39,10 +43,10 @@ def marked(body: Object, entry: Entry) -> Object:
 
 class Writer:
     def __init__(self, api: Api, discovery: Discovery, release: str) -> None:
-        self._api, self._discovery, self._release = api, discovery, release
+        self._api, self._discovery, self.release = api, discovery, release
 
     def manager_for(self, entry: Entry) -> str:
-        return managers.patch_manager(self._release) if is_patch(entry.object) else managers.MANAGER
+        return managers.patch_manager(self.release) if is_patch(entry.object) else managers.MANAGER
 
     def carry_out(self, change: Change, entry: Entry) -> Object:
         manager, address = self.manager_for(entry), Address.of(entry.object)
@@ -51,11 +55,15 @@ class Writer:
         live = None if creates else seen
         for write in change.writes:
             if write["verb"] == "mark":
-                # The claim goes in with the first write, so no crash leaves a changed object unclaimed.
+                # The claim goes in first, so that no crash leaves a changed object unclaimed.
                 metadata = {"annotations": entry.ownership.marks(change.uid), **as_read(live)}
                 live = self.merge(address, {"metadata": metadata | write.get("metadata", {})})
                 continue
             body = marked(write.get("body") or plain_body(entry.object), entry)
+            if write["verb"] == "disown":
+                assert live is not None and entry.found is not None
+                live = self._disown(live, entry.found, manager, body)
+                continue
             send = self.put if write["verb"] == "put" else self.apply
             live = send(body, live, manager)
         assert live is not None
@@ -77,7 +85,8 @@ class Writer:
 
     def try_create(self, body: Object) -> None:
         path = self._path(body).rpartition("/")[0]
-        self._api.send("POST", path, body, JSON, dry_run=True, fieldManager=managers.MANAGER)
+        query = {"fieldManager": managers.MANAGER, "fieldValidation": "Strict"}
+        self._api.send("POST", path, body, JSON, dry_run=True, **query)
 
     def merge(self, address: Address, patch: Object) -> Object:
         identity = address.identity
@@ -94,16 +103,40 @@ class Writer:
     def give_back(self, live: Object, entry: Entry, patches: Mapping[str, Object]) -> None:
         assert entry.found is not None
         manager = self.manager_for(entry)
+        if entry.identity == aws_auth.AWS_AUTH:
+            owed = [entry.found.object, *patches.values()]
+            lists = aws_auth.merged({}, live, [entry.object], owed)
+            body = aws_auth.with_lists_of(lists, rewinding.rewound(live, entry.found, manager))
+        else:
+            live = self._yield_to(patches, live, manager)
+            body = rewinding.rewound(live, entry.found, manager)
+        body["metadata"]["managedFields"] = fieldsets.managers_of(body) or _NO_MANAGERS
+        live = self.put(body, live, _RETURNED)
+        # The object has been given back, and is no longer this release's to insist on.
+        with suppress(ConflictError):
+            self._disown(live, entry.found, _RETURNED, {})
+
+    def _disown(self, live: Object, found: Found, manager: str, declared: Object) -> Object:
+        """Follows a write, and so races with the status that a controller writes in answer."""
+        for _ in range(_DISOWN_ATTEMPTS):
+            if (entries := rewinding.disowned(live, found, manager, declared)) is None:
+                return live
+            metadata = {"managedFields": entries or _NO_MANAGERS, **as_read(live)}
+            with suppress(ConflictError):
+                return self.merge(Address.of(live), {"metadata": metadata})
+            again = self._api.get(self._path(live))
+            if uid_of(again) != uid_of(live):
+                break
+            live = again
+        raise ConflictError("It keeps changing.")
+
+    def _yield_to(self, patches: Mapping[str, Object], live: Object, manager: str) -> Object:
+        """A field that another release patches too goes to that one's value."""
         for release, patch in patches.items():
             held = fieldsets.owned(live, managers.named(manager))
             if held - fieldsets.lacking(body := plain_body(patch), held):
                 live = self.apply(body, live, managers.patch_manager(release))
-        body = rewinding.rewound(live, entry.found, manager)
-        owners = [each.get("manager") for each in fieldsets.managers_of(body)]
-        # An empty list would mean "leave the managers as they are".
-        body["metadata"]["managedFields"] = body["metadata"]["managedFields"] or [{}]
-        kubectl = [name for name in managers.KUBECTL_MANAGERS if name in owners]
-        self.put(body, live, kubectl[-1] if kubectl else _RETURNED)
+        return live
 
     def delete(self, live: Object, successor: Object | None) -> None:
         # Said outright, since a Job would otherwise orphan its pods.
