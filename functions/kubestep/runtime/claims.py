@@ -50,6 +50,10 @@ class Claims:
         earlier = None if identity in self.committed else self._undone_to.get(identity)
         return earlier is not None and earlier.uid != uid_of(live)
 
+    def undone_to(self, identity: Identity) -> Entry | None:
+        """The object in the revision that an undo goes back to."""
+        return self._undone_to.get(identity)
+
     def placeholder_for(self, declared: Entry) -> Entry:
         """An entry for an object that could not be looked at: all that was known of it stands."""
         if (known := self.known.get(declared.identity)) is None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from kubestep.drivers.protocol import Address, Preview, Wish
-from kubestep.model import guards, replacement
+from kubestep.model import fieldsets, guards, replacement
 from kubestep.model.annotations import is_patch
 from kubestep.model.charter import Policy
 from kubestep.model.errors import MissingError, RejectedError, TransientError, WebhookDownError
@@ -13,7 +13,7 @@ from kubestep.model.identity import Identity, Object
 from kubestep.model.ownership import Ownership, is_terminating, uid_of, version_of
 from kubestep.model.plan import Change
 from kubestep.model.readiness import assess
-from kubestep.model.record import Entry, Settings
+from kubestep.model.record import Entry, Found, Settings
 from kubestep.runtime.claims import Claims
 from kubestep.runtime.ledger import Listing
 from kubestep.runtime.run import Run
@@ -41,7 +41,7 @@ class Planner:
             live,
             validate or (replacement.is_requested(entry.object, policy) and live is not None),
         )
-        preview = self._run.drivers.of(identity).preview(wish, live)
+        preview = self._run.drivers.of(identity).preview(self._with_undo(wish), live)
         if preview.effect == "replaced" and live is not None:
             if instead := self._instead_of_replacing(wish, live, preview):
                 return instead
@@ -118,6 +118,8 @@ class Planner:
         theirs, settings = list(staying.values())[-1]
         version = Entry(object=theirs.object, digest=theirs.digest, pinned=theirs.pinned)
         version.uid, version.ownership, version.found = theirs.uid, marks, entry.found
+        if settings.take_ownership and entry.found:
+            version.found, settings = _as_guest(entry.found, theirs.found, settings)
         return Listing(version, settings)
 
     def _standing_in(self, version: Listing, live: Object | None) -> Change:
@@ -138,6 +140,19 @@ class Planner:
             return False
         # A third release's replacement is undone too, where `Replace: true` alone would allow it.
         return bool(entry.replaced_in) or not self._refusal(owed.entry, live, _REPLACING)
+
+    def _with_undo(self, wish: Wish) -> Wish:
+        entry, policy = wish.entry, wish.policy
+        if not (policy.undoes and policy.settings.take_ownership and entry.found):
+            return wish
+        if (earlier := self.claims.undone_to(entry.identity)) is None:
+            return wish
+        found, settings = _as_guest(entry.found, earlier.found, policy.settings)
+        return replace(
+            wish,
+            entry=entry.model_copy(update={"found": found}),
+            policy=policy.model_copy(update={"settings": settings}),
+        )
 
     def _wish(self, entry: Entry, live: Object | None, validate: bool) -> Wish:
         identity, claims = entry.identity, self.claims
@@ -211,6 +226,19 @@ class Planner:
             check=driver.check_for(entry.object) if preview.verify else None,
             repeatable=preview.repeatable,
         )
+
+
+def _as_guest(found: Found, earlier: Found | None, settings: Settings) -> tuple[Found, Settings]:
+    """Even under `TakeOwnership`, an undo returns the fields that the undone write took from others.
+
+    What the `earlier` version had removed already stays removed.
+    """
+    removed = set(earlier.displaced) if earlier else set()
+    owed = Found(
+        object=fieldsets.revert(found.object, {}, removed, {path[:-1] for path in removed}),
+        displaced=sorted(set(found.displaced) - removed),
+    )
+    return owed, settings.model_copy(update={"take_ownership": False})
 
 
 def _marks_differ(entry: Entry, live: Object, committed: Entry | None) -> bool:
