@@ -1,0 +1,89 @@
+from tests.faults.witness import encoded
+from tests.objects import annotated, config_map, deployment, make, manifest, secret
+
+# Refused only in Verify, once everything has been written.
+SECRET_OUTPUT = {"Outputs": {"Url": {"Object": "ConfigMap/settings", "JsonPath": "{.data.url}"}}}
+
+
+def app(password, token, release="1"):
+    web = deployment("web", replicas=0)
+    web["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "KEY", "value": token}]
+    login = make("v1", "Secret", "login", stringData={"plain": password}, data={"coded": token})
+    settings = config_map("settings", url=f"db://app:{password}@db", release=release)
+    return manifest(login, annotated(settings, {"example.test/token": token}), web)
+
+
+def assert_holds(kube, namespace, password, token):
+    login = kube.get("Secret", "login", namespace)
+    assert login["data"] == {"plain": encoded(password), "coded": encoded(token)}
+    settings = kube.get("ConfigMap", "settings", namespace)
+    assert settings["data"]["url"] == f"db://app:{password}@db"
+    assert settings["metadata"]["annotations"]["example.test/token"] == token
+    pod = kube.get("Deployment", "web", namespace)["spec"]["template"]["spec"]
+    assert pod["containers"][0]["env"] == [{"name": "KEY", "value": token}]
+
+
+def test_references_are_resolved_and_a_restore_brings_back_the_earlier_values(
+    sandbox, witness, kube, namespace
+):
+    def rotate():
+        pairs = witness.in_secrets_manager("password"), witness.in_parameter_store("token")
+        return zip(*pairs, strict=True)
+
+    references, first = rotate()
+    with sandbox.intercept() as calls:
+        assert witness.request("Create", Manifest=app(*references), Namespace=namespace).ok
+        assert_holds(kube, namespace, *first)
+
+        _, second = rotate()
+        update = {"Manifest": app(*references, release="2"), "Namespace": namespace}
+        failed = witness.request("Update", **update, **SECRET_OUTPUT)
+    assert failed.reason.startswith("Outputs.Url: its value holds a secret")
+    assert "Restored revision 1." in failed.reason
+    assert_holds(kube, namespace, *first)
+    sent = b"".join(call.body for call in calls if call.service == "kubernetes" and call.is_write)
+    assert second[0].split()[0].encode() in sent
+    assert b"{{resolve:" not in sent
+
+    plan = witness.by_hand("plan", properties=update)["output"]
+    fields = {each["path"]: each for change in plan["changes"] for each in change["fields"]}
+    assert fields["data.url"]["old"] == fields["data.url"]["new"] == '"db://app:[redacted]@db"'
+
+    assert witness.request("Update", **update).ok
+    assert_holds(kube, namespace, *second)
+    assert witness.by_hand("plan", revision=1)["output"]["counts"] == {"configured": 3}
+    assert witness.by_hand("rollback")["status"] == "SUCCEEDED"
+    assert_holds(kube, namespace, *first)
+    assert witness.request("Delete").ok
+    assert witness.sightings() == []
+
+
+def test_a_name_outside_the_prefix_is_refused_unread(sandbox, witness, namespace):
+    for reference, _ in (
+        witness.in_secrets_manager("password", prefix="payroll/"),
+        witness.in_parameter_store("token", prefix="/kubestep-not/"),
+    ):
+        objects = manifest(config_map("fine"), secret("login", password=reference))
+        with sandbox.intercept() as calls:
+            answer = witness.request("Create", Manifest=objects, Namespace=namespace)
+
+        assert not answer.ok
+        assert "Secret/login: stringData.password: " in answer.reason
+        assert "is outside 'kubestep/'" in answer.reason
+        assert not {call.service for call in calls} & {"secretsmanager", "ssm", "kubernetes"}
+    assert witness.sightings() == []
+
+
+def test_a_plan_hides_what_another_release_resolved(stack, witness, namespace):
+    reference, _ = witness.in_secrets_manager("password")
+    theirs = manifest(config_map("settings", url=f"db://app:{reference}@db"))
+    assert witness.hear(
+        stack.resource("Old").send("Create", {"Manifest": theirs, "Namespace": namespace})
+    ).ok
+
+    ours = {"Manifest": manifest(config_map("settings", url="none")), "Namespace": namespace}
+    [change] = witness.by_hand("plan", properties=ours)["output"]["changes"]
+    assert change["fields"] == [
+        {"path": "data.url", "old": '"db://app:[redacted]@db"', "new": '"none"'}
+    ]
+    assert witness.sightings() == []
