@@ -12,7 +12,7 @@ from kubestep.model import wording
 from kubestep.model.charter import Charter, Cluster, Policy
 from kubestep.model.head import LEASE_SECONDS, Head
 from kubestep.model.identity import Identity
-from kubestep.model.plan import Report, Result, Schedule
+from kubestep.model.plan import Change, Report, Result, Schedule
 from kubestep.model.pointer import Pointer
 from kubestep.model.record import Record, Target
 from kubestep.model.redaction import Redactor, secret_values
@@ -159,7 +159,7 @@ class Run:
     def scrub(self, text: str) -> str:
         return text and wording.shortened(self.redactor().scrub(text), _LONGEST_TEXT)
 
-    def note(self, result: Result) -> None:
+    def scrub_all(self, result: Result | Change) -> None:
         result.reason = self.scrub(result.reason)
         result.warnings = [self.scrub(warning) for warning in result.warnings]
         for change in result.fields:
@@ -167,6 +167,11 @@ class Run:
                 v and self.redactor().scrub(v) for v in (change.old, change.new)
             )
             change.path = self.scrub(change.path)
+        if isinstance(result, Change) and result.doubt:
+            result.doubt.reason = self.scrub(result.doubt.reason)
+
+    def note(self, result: Result) -> None:
+        self.scrub_all(result)
         self.report.results.append(result)
 
     def fail(self, identity: Identity, reason: str, *, unready: bool = False) -> None:

@@ -80,7 +80,11 @@ class _Diff:
 
     def decide(self, entry: Entry) -> None:
         is_target = entry.identity in self._targets
-        self.decisions.append(self._for_target(entry) if is_target else self._for_leaver(entry))
+        decision = self._for_target(entry) if is_target else self._for_leaver(entry)
+        if decision.change:
+            # Later steps have not seen the live Secrets and other releases' records that this has.
+            self._run.scrub_all(decision.change)
+        self.decisions.append(decision)
 
     def _for_target(self, declared: Entry) -> Decision:
         planner, live = self._planner, None
