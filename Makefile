@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate
 
-.PHONY: install demo test faults bench lint lock
+.PHONY: install demo test faults histories bench lint lock
 
 install: .venv/installed
 
@@ -23,6 +23,9 @@ test: install
 
 faults: install
 	KUBESTEP_FAULTS=all $(BIN)/pytest tests/faults/test_matrix.py --capture=no
+
+histories: install
+	KUBESTEP_HISTORIES=$${KUBESTEP_HISTORIES:-40} $(BIN)/pytest --capture=no tests/ownership/test_any_history.py
 
 # For example: make bench BENCH="--peers kubectl --rounds 5 -- manifest.yaml"
 bench: install

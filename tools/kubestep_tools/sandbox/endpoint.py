@@ -41,12 +41,14 @@ class Endpoint:
         )
 
     def _serve(self, service: str, request: Request, worker: Worker | None) -> Response:
-        start = time.monotonic()
+        # CloudFormation's stand-in takes only answers. Its API is moto's.
+        is_api = service == "cloudformation" and not request.path.startswith(RESPONSE_PATH)
+        stand_in, start = None if is_api else self.services.get(service), time.monotonic()
         try:
-            response = self.services.get(service, self._moto.send)(request)
+            response = (stand_in or self._moto.send)(request)
         except AwsError as error:
             return error.response(service)
-        if worker and service not in self.services:
+        if worker and not stand_in:
             self.seconds_in_moto += time.monotonic() - start
         if service == "sts" and response.status == 200:
             call = wire.form(request)

@@ -76,11 +76,11 @@ class Function:
     event_patterns: list[dict[str, Any]]
 
 
-class _Loader(yaml.CSafeLoader):
+class ShortFormLoader(yaml.CSafeLoader):
     """Reads `!Sub x` as `{"Fn::Sub": x}`."""
 
 
-def _long_form(loader: _Loader, tag: str, node: yaml.Node) -> dict[str, Any]:
+def _long_form(loader: ShortFormLoader, tag: str, node: yaml.Node) -> dict[str, Any]:
     key = tag if tag in ("Ref", "Condition") else f"Fn::{tag}"
     if isinstance(node, yaml.SequenceNode):
         return {key: loader.construct_sequence(node, deep=True)}
@@ -89,13 +89,13 @@ def _long_form(loader: _Loader, tag: str, node: yaml.Node) -> dict[str, Any]:
     return {key: node.value}
 
 
-yaml.add_multi_constructor("!", _long_form, _Loader)
+yaml.add_multi_constructor("!", _long_form, ShortFormLoader)
 
 
 class Template:
     def __init__(self, path: Path, parameters: Mapping[str, object] | None = None) -> None:
         self._folder = path.parent
-        self._source: dict[str, Any] = yaml.load(path.read_bytes(), _Loader)
+        self._source: dict[str, Any] = yaml.load(path.read_bytes(), ShortFormLoader)
         self._resources: dict[str, Any] = self._source["Resources"]
         self._declared: dict[str, Any] = self._source.get("Parameters", {})
         self._given: dict[str, Any] = as_text(parameters or {})

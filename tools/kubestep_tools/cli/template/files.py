@@ -9,8 +9,7 @@ from typing import Any
 import yaml
 
 from kubestep.model.errors import KubestepError
-from kubestep_tools.sandbox.template import _Loader as ShortFormLoader
-from kubestep_tools.sandbox.template import as_text
+from kubestep_tools.sandbox.template import ShortFormLoader, as_text
 
 # CloudFormation takes 1 MB. This leaves room for whitespace that a deploy tool would strip.
 _MOST_BYTES = 8 << 20
