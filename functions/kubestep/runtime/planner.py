@@ -229,7 +229,7 @@ class Planner:
 
 
 def _as_guest(found: Found, earlier: Found | None, settings: Settings) -> tuple[Found, Settings]:
-    """Even under `TakeOwnership`, an undo returns the fields that the undone write took from others.
+    """Even under `TakeOwnership`, an undo returns the fields that the undone write took over.
 
     What the `earlier` version had removed already stays removed.
     """

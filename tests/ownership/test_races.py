@@ -1,0 +1,176 @@
+"""Releases that run at the same moment. Each test holds a write after it has been decided on."""
+
+from tests.objects import manifest, namespace_named, uid
+from tests.ownership.interleaving import Refusal, holding, write_to
+from tests.ownership.marks import (
+    ORIGIN,
+    binding,
+    claims,
+    failed,
+    labels,
+    marks,
+    ok,
+    releases,
+    role,
+)
+
+
+def together(sandbox, name, *requests):
+    """No run writes to the object until all of them are about to."""
+    with holding(sandbox, write_to(name), len(requests)) as gate:
+        pending = [resource.send(*request) for resource, *request in requests]
+        gate.await_arrival()
+    return [each.wait() for each in pending]
+
+
+def declaring(*objects, **properties):
+    return {"Manifest": manifest(*objects), **properties}
+
+
+def test_two_resources_create_and_delete_one_namespace_at_once(sandbox, stack, kube, unique):
+    both = [stack.resource("One"), stack.resource("Two")]
+    creates = [
+        (resource, "Create", declaring(namespace_named(unique), binding(name, unique)))
+        for resource, name in zip(both, "ab", strict=True)
+    ]
+
+    for answer in together(sandbox, unique, *creates):
+        ok(answer)
+    assert sorted(claims(kube.get("Namespace", unique))) == releases(*both)
+
+    for answer in together(sandbox, unique, *((resource, "Delete") for resource in both)):
+        ok(answer)
+    assert kube.get("Namespace", unique) is None
+
+
+def test_of_two_stacks_that_create_one_object_exactly_one_wins(
+    sandbox, stack, other_stack, namespace, live
+):
+    both = {"a": stack.resource("App"), "b": other_stack.resource("App")}
+    creates = [
+        (resource, "Create", declaring(binding("x", namespace, by=name), binding(name, namespace)))
+        for name, resource in both.items()
+    ]
+
+    answers = dict(zip(both, together(sandbox, "x", *creates), strict=True))
+
+    loser, winner = sorted(both, key=lambda name: answers[name].ok)
+    ok(answers[winner])
+    assert both[winner].release in failed(answers[loser]).reason
+    ok(both[loser].delete())
+    assert (claims(live("x")), labels(live("x"))) == (releases(both[winner]), {"by": winner})
+    assert live(winner) and not live(loser)
+
+
+def test_two_that_leave_at_once_hand_back_to_the_third(sandbox, stack, namespace, live):
+    staying, *leaving = (stack.resource(name) for name in ("Staying", "Second", "Third"))
+    ok(staying.create(**declaring(binding("x", namespace, by="staying"))))
+    for resource in leaving:
+        ok(resource.create(**declaring(binding("x", namespace, by="leaving"))))
+
+    with holding(sandbox, write_to("x")) as gate:
+        pending = leaving[1].send("Delete")
+        gate.await_arrival()
+        ok(leaving[0].delete())
+    ok(pending.wait())
+
+    assert (claims(live("x")), labels(live("x"))) == (releases(staying), {"by": "staying"})
+
+
+def test_claim_that_lands_before_a_delete_saves_the_object(sandbox, stack, namespace, live):
+    leaving, coming = stack.resource("Leaving"), stack.resource("Coming")
+    ok(leaving.create(**declaring(binding("x", namespace))))
+    before = live("x")
+
+    with holding(sandbox, write_to("x", "Prune")) as gate:
+        pending = leaving.send("Delete")
+        gate.await_arrival()
+        ok(coming.create(**declaring(binding("x", namespace))))
+    ok(pending.wait())
+
+    assert (uid(live("x")), claims(live("x"))) == (uid(before), releases(coming))
+
+
+def test_claim_that_lands_after_a_delete_creates_the_object(sandbox, stack, namespace, live):
+    leaving, coming = stack.resource("Leaving"), stack.resource("Coming")
+    ok(leaving.create(**declaring(binding("x", namespace))))
+
+    with holding(sandbox, write_to("x", "Apply")) as gate:
+        pending = coming.send("Create", declaring(binding("x", namespace)))
+        gate.await_arrival()
+        ok(leaving.delete())
+        assert live("x") is None
+    ok(pending.wait())
+
+    assert (claims(live("x")), marks(live("x"))[ORIGIN]) == (releases(coming), "created")
+
+
+def test_failed_run_removes_what_it_created_in_place_of_what_it_saw(
+    sandbox, stack, kube, namespace, live
+):
+    kube.create(binding("x", namespace))
+    unanswerable = {"Missing": {"Object": "RoleBinding/x", "JsonPath": "{.subjects}"}}
+    wanted = binding("x", namespace)
+    wanted["subjects"] = [wanted["subjects"][0] | {"name": "g" * 5000}]
+    properties = declaring(wanted, Overwrite=True, Namespace=namespace, Outputs=unanswerable)
+
+    with holding(sandbox, write_to("x")) as gate:
+        pending = stack.resource("App").send("Create", properties)
+        gate.await_arrival()
+        kube.delete("RoleBinding", "x", namespace)
+
+    assert "Restored" in failed(pending.wait()).reason
+    assert live("x") is None
+
+
+def test_claim_that_lands_before_a_replacement_survives_it(sandbox, stack, namespace, live):
+    replacing, coming = stack.resource("Replacing"), stack.resource("Coming")
+    ok(replacing.create(**declaring(binding("x", namespace))))
+
+    with holding(sandbox, write_to("x", "DeleteImmutable")) as gate:
+        pending = replacing.send("Update", declaring(binding("x", namespace, "edit"), Replace=True))
+        gate.await_arrival()
+        ok(coming.create(**declaring(binding("x", namespace))))
+    ok(pending.wait())
+
+    assert (role(live("x")), claims(live("x"))) == ("edit", releases(coming, replacing))
+
+
+def test_stack_that_creates_an_object_in_mid_replacement_does_not_lose_it(
+    sandbox, stack, other_stack, namespace, live
+):
+    sibling, replacing = stack.resource("Sibling"), stack.resource("Replacing")
+    stranger = other_stack.resource("Stranger")
+    for resource in (sibling, replacing):
+        ok(resource.create(**declaring(binding("x", namespace))))
+
+    with holding(sandbox, write_to("x", "Apply")) as gate:
+        pending = replacing.send("Update", declaring(binding("x", namespace, "edit"), Replace=True))
+        gate.await_arrival()
+        ok(stranger.create(**declaring(binding("x", namespace, "admin"))))
+        theirs = live("x")
+
+    assert stranger.release in failed(pending.wait()).reason
+    assert (uid(live("x")), role(live("x"))) == (uid(theirs), "admin")
+    assert claims(live("x")) == releases(replacing, sibling, stranger)
+
+
+def test_shared_object_that_is_slow_to_die_comes_back_after_a_failed_replacement(
+    sandbox, stack, kube, namespace, live
+):
+    def set_finalizers(names):
+        kube.patch("RoleBinding", "x", namespace, {"metadata": {"finalizers": names}})
+
+    old, new = stack.resource("Old"), stack.resource("New")
+    ok(old.create(**declaring(binding("x", namespace), binding("refused", namespace))))
+    set_finalizers(["example.test/slow"])
+    changed = declaring(*(binding(n, namespace, "edit") for n in ("x", "refused")), Replace=True)
+
+    with sandbox.intercept(Refusal(write_to("refused"))) as calls:
+        pending = new.send("Create", changed)
+        kube.wait_for(lambda: any(c.function == "Prune" and c.path.endswith("/x") for c in calls))
+        set_finalizers(None)
+        failed(pending.wait())
+
+    assert "deletionTimestamp" not in live("x")["metadata"]
+    assert (role(live("x")), claims(live("x"))) == ("view", releases(old))
