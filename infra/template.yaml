@@ -24,7 +24,7 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: "(arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/.+)?"
-    Description: The key (not an alias) that encrypts stored revisions. Empty means S3's own keys.
+    Description: The key (not an alias) that encrypts stored revisions. Once set, it must stay.
   ManifestBucketArns:
     Type: CommaDelimitedList
     Default: ""
@@ -78,7 +78,7 @@ Globals:
     Runtime: python3.13
     CodeUri: ../functions
     MemorySize: 2048 # A whole vCPU, and room for two revisions of the largest release.
-    Timeout: 120 # A run that takes over a lock waits this long for the step in flight.
+    Timeout: 120 # A step stops by itself well before this, and asks to be run again.
     Tracing: Active
     LoggingConfig:
       LogGroup: !Ref FunctionLogs
@@ -149,7 +149,7 @@ Resources:
     Type: AWS::Serverless::Function
     Properties:
       Handler: kubestep.steps.order.handler
-      Role: !GetAtt PlanningRole.Arn
+      Role: !GetAtt OrderRole.Arn
 
   DeleteImmutableFunction:
     Type: AWS::Serverless::Function
@@ -183,7 +183,7 @@ Resources:
     Type: AWS::Serverless::Function
     Properties:
       Handler: kubestep.steps.restore.handler
-      Role: !GetAtt PlanningRole.Arn
+      Role: !GetAtt RestoreRole.Arn
 
   FinishFunction:
     Type: AWS::Serverless::Function
@@ -230,7 +230,8 @@ Resources:
               - {SSEAlgorithm: "aws:kms", KMSMasterKeyID: !Ref KmsKeyArn}
               - {SSEAlgorithm: AES256}
       LifecycleConfiguration:
-        # Not manifests/: a template may name an old version there for as long as it likes.
+        # Current files of runs/ must stay: a head points there for as long as a run is unfinished.
+        # So must the user's files in manifests/, of which a template may name any old version.
         Rules:
           - Status: Enabled
             Prefix: runs/
@@ -240,6 +241,10 @@ Resources:
             Prefix: releases/
             NoncurrentVersionExpiration: {NoncurrentDays: 30}
             ExpiredObjectDeleteMarker: true
+          - Status: Enabled
+            Prefix: manifests/.cli/ # What the command uploaded for one run and could not delete.
+            ExpirationInDays: 1
+            NoncurrentVersionExpiration: {NoncurrentDays: 1}
 
   BucketPolicy:
     Type: AWS::S3::BucketPolicy
@@ -315,7 +320,6 @@ Resources:
                   - eks:DescribeAddon
                   - eks:DescribePodIdentityAssociation
                   - eks:DescribeUpdate
-                  - eks:ListUpdates
                   - eks:TagResource
                   - eks:UpdateAddon
                   - eks:UpdatePodIdentityAssociation
@@ -350,7 +354,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [s3:GetObject, s3:PutObject]
+            Action: s3:GetObject
             Resource: !Sub ${Bucket.Arn}/runs/*
           - Effect: Allow
             Action: s3:ListBucket # Without it, a missing key reads as 403.
@@ -369,17 +373,34 @@ Resources:
             Action: [xray:PutTelemetryRecords, xray:PutTraceSegments]
             Resource: "*"
 
+  RunsPolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: runs
+      Roles: [!Ref TriggerRole, !Ref BeginRole, !Ref FinishRole, !Ref WatchdogRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: s3:PutObject, Resource: !Sub "${Bucket.Arn}/runs/*"}]
+
+  WorkPolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: work
+      Roles: [!Ref OrderRole, !Ref ClusterStepsRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: s3:PutObject, Resource: !Sub "${Bucket.Arn}/runs/*/work/*"}]
+
   ReleasesPolicy:
     Type: AWS::IAM::Policy
     Properties:
       PolicyName: releases
-      Roles: [!Ref BeginRole, !Ref PlanningRole, !Ref ClusterStepsRole, !Ref FinishRole, !Ref WatchdogRole]
+      Roles: [!Ref BeginRole, !Ref OrderRole, !Ref ClusterStepsRole, !Ref RestoreRole, !Ref FinishRole, !Ref WatchdogRole]
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          - Effect: Allow
-            Action: [s3:GetObject, s3:PutObject]
-            Resource: !Sub ${Bucket.Arn}/releases/*
+          - {Effect: Allow, Action: s3:GetObject, Resource: !Sub "${Bucket.Arn}/releases/*"}
+          - {Effect: Allow, Action: s3:PutObject, Resource: !Sub "${Bucket.Arn}/releases/*/head.json"}
 
   CleanUpPolicy:
     Type: AWS::IAM::Policy
@@ -391,7 +412,7 @@ Resources:
         Statement:
           - Effect: Allow
             Action: s3:DeleteObject
-            Resource: [!Sub "${Bucket.Arn}/runs/*", !Sub "${Bucket.Arn}/releases/*"]
+            Resource: [!Sub "${Bucket.Arn}/runs/*", !Sub "${Bucket.Arn}/releases/*/revisions/*"]
 
   ExecutionsPolicy:
     Type: AWS::IAM::Policy
@@ -477,7 +498,15 @@ Resources:
                       - !Sub secretsmanager.${AWS::Region}.amazonaws.com
                       - !Sub ssm.${AWS::Region}.amazonaws.com
 
-  PlanningRole:
+  OrderRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunctionPolicy]
+
+  RestoreRole:
     Type: AWS::IAM::Role
     Properties:
       AssumeRolePolicyDocument:
@@ -520,6 +549,12 @@ Resources:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
       ManagedPolicyArns: [!Ref EveryFunctionPolicy]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: s3:PutObject, Resource: !Sub "${Bucket.Arn}/releases/*/revisions/*"}
 
   WatchdogRole:
     Type: AWS::IAM::Role

@@ -1,10 +1,12 @@
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from kubestep_tools.app import app_root
+from kubestep_tools.sandbox.sandbox import Sandbox
 from tests.cdk.loading import cdk, kubestep
-from tests.deployed import toolchain
+from tests.deployed import stories, toolchain
 from tests.deployed.emulators import Account
 from tests.deployed.stacks import Stack
 
@@ -37,3 +39,22 @@ def provider(account, tmp_path_factory):
     account.run_state_machine_on_moto(outputs["StateMachineArn"])
     account.admitted.add(outputs["DeployerRoleArn"].rpartition("/")[2])
     return stack
+
+
+@pytest.fixture(scope="package")
+def own_sandbox():
+    with Sandbox(parameters=stories.PARAMETERS, wait_scale=0.05) as running:
+        yield running
+
+
+@pytest.fixture(scope="package")
+def played(own_sandbox):
+    """What the functions called and logged in each story."""
+
+    def play(story):
+        stack, mark = own_sandbox.stack(), own_sandbox.log_mark()
+        with own_sandbox.intercept() as calls:
+            story(own_sandbox, stack.resource("App"))
+        return SimpleNamespace(stack_name=stack.name, calls=calls, logs=own_sandbox.logs(mark))
+
+    return {story: play(story) for story in stories.STORIES}

@@ -22,6 +22,7 @@ from kubestep_tools.sandbox.control_plane import ControlPlane
 from kubestep_tools.sandbox.processes import Process, free_port
 from kubestep_tools.sandbox.server import LOOPBACK, Request, Response, Server, Upstream
 from tests.deployed import toolchain
+from tests.deployed.traces import TraceCollector
 
 ACCOUNT = "000000000000"
 CLUSTER = "prod"
@@ -39,6 +40,8 @@ class Account(ExitStack):
     def start(self):
         tokens = self._enter(Server(self._review_token))
         self.cluster = self.enter_context(ControlPlane(self.folder / "cluster", tokens.url))
+        #: What DescribeCluster says.
+        self.endpoint, self.ca_pem = self.cluster.url, self.cluster.ca_pem
         self._authority = str(self.cluster.authority.certificate)
 
         port = free_port()
@@ -52,7 +55,13 @@ class Account(ExitStack):
         moto_url = self._start_moto(lambda_port=self._enter(Server(self._invoke_task)).port)
         self.stepfunctions = self._enter(Clients(moto_url, ROOT)).get("stepfunctions")
         eks_url = self._enter(Server(self._describe_cluster)).url
-        self._start_ministack(port, AWS_ENDPOINT_URL_SFN=moto_url, AWS_ENDPOINT_URL_EKS=eks_url)
+        self.traces = self._enter(TraceCollector())
+        self._start_ministack(
+            port,
+            AWS_ENDPOINT_URL_SFN=moto_url,
+            AWS_ENDPOINT_URL_EKS=eks_url,
+            AWS_XRAY_DAEMON_ADDRESS=self.traces.address,
+        )
 
     def run_state_machine_on_moto(self, arn):
         deployed = self.clients["stepfunctions"].describe_state_machine(stateMachineArn=arn)
@@ -115,14 +124,14 @@ class Account(ExitStack):
         if (request.method, request.path) != ("GET", f"/clusters/{CLUSTER}"):
             headers = {"x-amzn-errortype": "ResourceNotFoundException"}
             return Response(404, b'{"message": "No cluster found."}', headers)
-        authority = base64.b64encode(self.cluster.ca_pem.encode()).decode()
+        authority = base64.b64encode(self.ca_pem.encode()).decode()
         cluster = {
             "name": CLUSTER,
             "arn": f"arn:aws:eks:{REGION}:{ACCOUNT}:cluster/{CLUSTER}",
             "createdAt": 1_700_000_000,
             "status": "ACTIVE",
             "version": self.cluster.version,
-            "endpoint": self.cluster.url,
+            "endpoint": self.endpoint,
             "certificateAuthority": {"data": authority},
         }
         return Response.json({"cluster": cluster})

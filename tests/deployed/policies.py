@@ -10,6 +10,8 @@ from kubestep_tools.sandbox.account import arn
 
 DEPLOYER = "Deployer"
 POLICY_TYPES = ("AWS::IAM::Policy", "AWS::IAM::ManagedPolicy")
+# What S3 asks of KMS in its caller's name.
+KMS = {"s3:GetObject": "kms:Decrypt", "s3:PutObject": "kms:GenerateDataKey"}
 
 
 class Right(NamedTuple):
@@ -50,14 +52,15 @@ def rights_of_role(template, resources, role, holder):
             yield from (Right(holder, action, it) for it in _listed(statement["Resource"]))
 
 
-def used(calls):
-    """The rights that IAM would ask for. The cluster and the ResponseURL ask for none."""
-    return {
+def used(calls, key):
+    """The rights that IAM would ask for, if every bucket is encrypted with this key."""
+    rights = {
         Right(_holder(call), action, resource)
         for call in calls
-        if call.service not in ("kubernetes", "cloudformation")
+        if call.service not in ("kubernetes", "cloudformation")  # These two ask for none.
         for action, resource in NEEDS[call.service](call)
     }
+    return rights | {Right(it.holder, KMS[it.action], key) for it in rights if it.action in KMS}
 
 
 def _holder(call):

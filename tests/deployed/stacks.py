@@ -1,8 +1,19 @@
 """Drives one CloudFormation stack as its user would."""
 
+import json
 import time
 
+from tests.deployed.emulators import CLUSTER
+
 TIMEOUT_SECONDS = 300
+
+
+def one_release(**properties):
+    """A template with one resource, for the provider that SAM deployed."""
+    token = {"Fn::ImportValue": "kubestep-ServiceToken"}
+    properties |= {"ServiceToken": token, "ClusterName": CLUSTER}
+    resource = {"Type": "Custom::KubernetesManifest", "Properties": properties}
+    return json.dumps({"Resources": {"App": resource}})
 
 
 class Stack:

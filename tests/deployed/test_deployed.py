@@ -6,7 +6,8 @@ import pytest
 
 from kubestep_tools.app import app_root
 from tests.deployed.emulators import ACCOUNT, CLUSTER
-from tests.deployed.stacks import Stack
+from tests.deployed.stacks import Stack, one_release
+from tests.objects import manifest, secret
 
 pytestmark = pytest.mark.xdist_group("deployed")
 
@@ -22,18 +23,23 @@ Outputs:
 """
 
 
-def release(**properties):
-    token = {"Fn::ImportValue": "kubestep-ServiceToken"}
-    properties |= {"ServiceToken": token, "ClusterName": CLUSTER}
-    resource = {"Type": "Custom::KubernetesManifest", "Properties": properties}
-    return json.dumps({"Resources": {"App": resource}})
+# First, because an upgrade makes every function that has run start cold again.
+def test_other_bucket_is_readable_only_after_an_upgrade_names_it(account, provider):
+    account.clients["s3"].create_bucket(Bucket="team-files")
+    body = manifest(secret("team", key="a"))
+    account.clients["s3"].put_object(Bucket="team-files", Key="a.json", Body=body)
+    template = one_release(ManifestS3Uri="s3://team-files/a.json")
+    refused, allowed = Stack(account, "refused"), Stack(account, "allowed")
+    before = provider.outputs()
 
+    assert refused.create(template) == "ROLLBACK_COMPLETE"
+    assert "s3://team-files/a.json" in refused.failures()
 
-def secret(name, value):
-    metadata = {"name": name}
-    return json.dumps(
-        {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key": value}}
-    )
+    buckets = "arn:aws:s3:::team-files,arn:aws:s3:::more-files"
+    status = provider.update(None, ManifestBucketArns=buckets, RevisionsKept="5")
+    assert status == "UPDATE_COMPLETE", provider.failures()
+    assert provider.outputs() == before  # The service token above all.
+    assert allowed.create(template) == "CREATE_COMPLETE", allowed.failures()
 
 
 def test_example_is_created_updated_renamed_rolled_back_and_deleted(account, provider):
@@ -75,30 +81,30 @@ def test_example_is_created_updated_renamed_rolled_back_and_deleted(account, pro
 def test_manifest_in_the_providers_bucket_and_its_secret_are_readable(account, provider):
     bucket, stack = provider.outputs()["Bucket"], Stack(account, "from-s3")
     account.clients["secretsmanager"].create_secret(Name="kubestep/db", SecretString="hunter2")
-    body = secret("db", "{{resolve:secretsmanager:kubestep/db}}")
+    body = manifest(secret("db", key="{{resolve:secretsmanager:kubestep/db}}"))
     stored = account.clients["s3"].put_object(Bucket=bucket, Key="manifests/db.json", Body=body)
 
     uri = f"s3://{bucket}/manifests/db.json?versionId={stored['VersionId']}"
 
-    assert stack.create(release(ManifestS3Uri=uri)) == "CREATE_COMPLETE", stack.failures()
+    assert stack.create(one_release(ManifestS3Uri=uri)) == "CREATE_COMPLETE", stack.failures()
     assert account.cluster.kube.get("Secret", "db", "default")["data"] == {"key": "aHVudGVyMg=="}
 
 
-def test_other_bucket_is_readable_only_after_an_upgrade_names_it(account, provider):
-    account.clients["s3"].create_bucket(Bucket="team-files")
-    account.clients["s3"].put_object(Bucket="team-files", Key="a.json", Body=secret("team", "a"))
-    template = release(ManifestS3Uri="s3://team-files/a.json")
-    refused, allowed = Stack(account, "refused"), Stack(account, "allowed")
-    before = provider.outputs()
+def test_traces_hold_no_payloads(account, provider):
+    stack, traces = Stack(account, "traced"), account.traces
+    traces.segments.clear()
 
-    assert refused.create(template) == "ROLLBACK_COMPLETE"
-    assert "s3://team-files/a.json" in refused.failures()
+    status = stack.create(one_release(Manifest=manifest(secret("traced", key="hunter3"))))
+    failed = account.clients["lambda"].invoke(
+        FunctionName=provider.outputs()["ServiceToken"], Payload=json.dumps({"key": "hunter3"})
+    )
 
-    buckets = "arn:aws:s3:::team-files,arn:aws:s3:::more-files"
-    status = provider.update(None, ManifestBucketArns=buckets, RevisionsKept="5")
-    assert status == "UPDATE_COMPLETE", provider.failures()
-    assert provider.outputs() == before  # The service token above all.
-    assert allowed.create(template) == "CREATE_COMPLETE", allowed.failures()
+    assert (status, "FunctionError" in failed) == ("CREATE_COMPLETE", True), stack.failures()
+    account.cluster.kube.wait_for(lambda: any(it.get("fault") for it in traces.segments))
+    assert len(traces.segments) >= 7
+    for segment in traces.segments:
+        assert segment.keys().isdisjoint({"metadata", "http", "aws", "subsegments"})
+        assert "hunter3" not in json.dumps(segment)
 
 
 def test_exports_name_what_the_command_and_the_constructs_look_for(account, provider):

@@ -73,11 +73,14 @@ def test_manual_lists_every_parameter_and_export():
     assert listed == {*source["Parameters"], *source["Outputs"]}
 
 
-def test_bucket_never_expires_a_current_object_or_an_old_manifest():
+def test_bucket_never_expires_what_a_head_or_a_template_refers_to():
     rules = Template(TEMPLATE).property("Bucket", "LifecycleConfiguration")["Rules"]
+    rules = [rule for rule in rules if rule["Prefix"] != "manifests/.cli/"]  # Read once, by Begin.
 
     assert {rule["Prefix"] for rule in rules} == {"runs/", "releases/"}
-    assert not [key for rule in rules for key in rule if key.startswith("Expiration")]
+    # A head names its revisions and its unfinished run's intent by key, never by version.
+    harmless = {"Status", "Prefix", "NoncurrentVersionExpiration", "ExpiredObjectDeleteMarker"}
+    assert {key for rule in rules for key in rule} <= harmless
 
 
 def test_neither_traces_nor_the_state_machines_log_hold_payloads():

@@ -74,6 +74,7 @@ def sam(*arguments, cwd, env=None):
             "SAM_CLI_TELEMETRY": "0",
             "SAM_CLI_POLL_DELAY": "0.5",
             "__SAM_CLI_APP_DIR": home,
+            "DOCKER_HOST": f"unix://{home}/no-docker",
             # The functions share their code: copy and zip it once, not eleven times.
             "SAM_CLI_BETA_BUILD_PERFORMANCE": "1",
             "SAM_CLI_BETA_PACKAGE_PERFORMANCE": "1",
