@@ -3,7 +3,9 @@ import json
 import os
 import sys
 from dataclasses import dataclass
+from functools import cache
 
+import botocore.loaders
 import pytest
 
 from kubestep_tools.cli.app import run
@@ -18,6 +20,8 @@ _SEALED = {
 }
 _LOOKS = ("NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE", "COLUMNS", "LINES")
 _SANDBOX = ("AWS_", "KUBESTEP_", "NO_PROXY", "no_proxy")
+# Each command makes a session, which would parse AWS's service models anew.
+_shared_loader = cache(botocore.loaders.create_loader)
 
 
 @dataclass
@@ -51,6 +55,7 @@ def sealed(monkeypatch, tmp_path):
 @pytest.fixture
 def kubestep(capsys, monkeypatch):
     """Runs the command in this process, which spares each run a second of imports."""
+    monkeypatch.setattr("botocore.session.create_loader", _shared_loader)
 
     def command(*arguments, stdin=""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))

@@ -7,6 +7,7 @@ import typer
 
 from kubestep_tools.app import app_root
 from kubestep_tools.cli.app import app
+from kubestep_tools.sandbox import session
 
 COMMAND = [sys.executable, "-c", "from kubestep_tools.cli import main; main()"]
 
@@ -69,9 +70,12 @@ def test_a_reader_that_leaves_is_not_taken_for_changes():
     assert (ran.returncode, ran.stderr) == (141, b"")
 
 
-def test_sandbox_passes_on_the_commands_own_flags_and_status():
-    script = 'kubestep status --json && echo "$KUBESTEP_CLUSTER" && exit 7'
-    ran = subprocess.run([*COMMAND, "sandbox", "sh", "-c", script], capture_output=True, text=True)
+@pytest.mark.parametrize("separator", [[], ["--"]])
+def test_sandbox_passes_on_the_commands_own_flags_and_status(kubestep, monkeypatch, separator):
+    """The session itself has its own tests, which start one."""
+    commands = []
+    monkeypatch.setattr(session, "run_command", lambda command: commands.append(command) or 7)
 
-    assert ran.returncode == 7, ran.stderr
-    assert "".join(ran.stdout.split()) == '{"releases":[]}sandbox'
+    result = kubestep("sandbox", *separator, "kubectl", "--help", "--", "x")
+
+    assert (result.status, commands) == (7, [["kubectl", "--help", "--", "x"]])

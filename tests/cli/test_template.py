@@ -1,9 +1,13 @@
 import json
+import os
+import sys
 
+import boto3
 import pytest
 import yaml
 
 from kubestep_tools.app import app_root
+from kubestep_tools.sandbox.processes import Process, free_port
 from tests.cdk.loading import cdk
 from tests.objects import config_map, manifest, secret
 
@@ -25,6 +29,21 @@ def template(tmp_path, cluster, namespace):
         return "stack.yaml"
 
     return write
+
+
+@pytest.fixture
+def cloudformation(cluster, monkeypatch, tmp_path):
+    """A moto of its own, so that its exports reach no other test."""
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
+    own = {name: value for name, value in os.environ.items() if name != "AWS_ENDPOINT_URL"}
+    server = Process(command, tmp_path, own)
+    try:
+        server.wait_until(lambda: "Running on" in server.log.read_text())
+        monkeypatch.setenv("AWS_ENDPOINT_URL_CLOUDFORMATION", f"http://127.0.0.1:{port}")
+        yield boto3.Session().client("cloudformation")
+    finally:
+        server.stop()
 
 
 def changes(plan):
@@ -117,7 +136,7 @@ def test_a_synthesized_stack_is_planned_before_its_assets_are_published(
 
 
 def test_the_provider_and_a_templates_values_are_found_in_cloudformation(
-    kubestep, deploy, template, sandbox, stack, unique, monkeypatch
+    kubestep, deploy, template, sandbox, cloudformation, stack, unique, monkeypatch
 ):
     exported = {
         f"{unique}-StateMachineArn": sandbox.state_machine_arn,
@@ -133,7 +152,7 @@ def test_the_provider_and_a_templates_values_are_found_in_cloudformation(
             for number, (name, value) in enumerate(exported.items())
         },
     }
-    sandbox.client("cloudformation").create_stack(
+    cloudformation.create_stack(
         StackName=stack.name,
         TemplateBody=json.dumps(deployed),
         Parameters=[{"ParameterKey": "Size", "ParameterValue": "deployed"}],

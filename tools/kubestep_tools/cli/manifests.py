@@ -90,7 +90,7 @@ class Upload:
 
     def __init__(self, provider: Provider, run: str, objects: Sequence[Declared]) -> None:
         self._s3, self._locations = provider.client("s3"), [each.location for each in objects]
-        self._place = {"Bucket": provider.store.bucket, "Key": f"manifests/cli/{run}.json"}
+        self._place = {"Bucket": provider.store.bucket, "Key": f"manifests/.cli/{run}.json"}
         self.uri = "s3://{Bucket}/{Key}".format_map(self._place)
         lines = (json.dumps(o.obj, ensure_ascii=False, separators=(",", ":")) for o in objects)
         with explained("S3"):

@@ -1,5 +1,6 @@
 """Shows what a run did, or what a plan would do, object by object."""
 
+import re
 from collections.abc import Sequence
 
 from kubestep.model import wording
@@ -39,7 +40,8 @@ def _show_details(screen: Screen, result: Result, planned: bool) -> None:
     if planned:
         screen.lines([*field_lines(result.fields, width)], indent=_DETAIL_INDENT)
     for warning in result.warnings:
-        show_warning(screen, wording.full_stop(warning), indent=_DETAIL_INDENT)
+        text = re.sub("^took ", "takes ", warning) if planned else warning
+        show_warning(screen, wording.full_stop(text), indent=_DETAIL_INDENT)
 
 
 def show_warning(screen: Screen, text: str, *, indent: int = 0) -> None:
