@@ -37,12 +37,8 @@ def paths_of(entry: Manager) -> Iterator[Path]:
         stack += [((*path, step), subtree) for step, subtree in children]
 
 
-def owns_only_presence(entry: Manager, path: Path) -> bool:
-    """Whoever made a map or an item goes on owning it when all its fields have been taken."""
-    node = entry["fieldsV1"]
-    for step in path:
-        node = node[step]
-    return "." in node
+def parents_of(paths: Iterable[Path]) -> set[Path]:
+    return {path[:length] for path in paths for length in range(1, len(path))}
 
 
 def union(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
@@ -93,7 +89,7 @@ def graft(target: Object, source: Object, paths: Iterable[Path]) -> Object:
 def revert(live: Object, earlier: Object, paths: set[Path], foreign: set[Path]) -> Object:
     """A copy of `live` with `paths` as `earlier` had them, leaving `foreign` paths alone."""
     result = deepcopy(live)
-    occupied = {path[:length] for path in foreign for length in range(1, len(path) + 1)}
+    occupied = foreign | parents_of(foreign)
     for path in sorted(paths - occupied):
         if value_at(earlier, path) is not ABSENT:
             _copy(result, earlier, path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kubestep.model.annotations import delete_mode, replace_mode
+from kubestep.model.annotations import delete_mode, is_patch, replace_mode
 from kubestep.model.aws_auth import AWS_AUTH
 from kubestep.model.charter import Policy
 from kubestep.model.identity import Identity, Object
@@ -22,9 +22,9 @@ DISPOSABLE_KINDS = {
 
 
 def marked_to_keep(declared: Object, live: Object) -> str | None:
-    if "keep" in (delete_mode(declared), delete_mode(live)):
-        return "it is marked to be kept"
-    return None
+    """A mark on a patch's target speaks of the target, which is never deleted anyway."""
+    marked = [declared] if is_patch(declared) else [declared, live]
+    return "it is marked to be kept" if "keep" in map(delete_mode, marked) else None
 
 
 def part_of_the_cluster(identity: Identity) -> str | None:

@@ -25,7 +25,11 @@ def rewound(live: Object, found: Found, manager: str, *, shared_too: bool = Fals
     obj = fieldsets.revert(live, found.object, held, foreign - held if shared_too else foreign)
     obj = fieldsets.graft(obj, found.object, found.displaced)
     others = [entry for entry in managers_of(obj) if not managers.named(manager)(entry)]
-    returned = held | set(found.displaced)
+    returned = {
+        path
+        for path in held | set(found.displaced)
+        if fieldsets.value_at(obj, path) == fieldsets.value_at(found.object, path)
+    }
     obj["metadata"]["managedFields"] = _with_owners(others, managers_of(found.object), returned)
     if manager == managers.MANAGER:
         # kubectl gets all its fields back, so that a later takeover still knows which it left.

@@ -108,10 +108,8 @@ class _Update:
         if draft.left_alone:
             writes = [{"verb": "mark"}] if self._wish.marks_differ else []
             return Preview("unchanged", writes, warnings=draft.warnings, repeatable=False)
-        returning, is_whole = (
-            self._with_found_values(draft.body),
-            not is_patch(self._wish.entry.object),
-        )
+        is_whole = not is_patch(self._wish.entry.object)
+        returning = self._with_found_values(draft.body)
         unspoken = immutability.unspoken_refusal(returning, self._live, self._dropped(returning))
         if unspoken and is_whole:
             return self._by_replacement(unspoken)
@@ -255,13 +253,14 @@ class _Update:
 
 def _taken_fields(live: Object, after: Object, ours: tuple[str, ...]) -> list[str]:
     warnings = []
+    # Whoever made a map goes on owning it when all its fields have been taken.
+    maps = fieldsets.parents_of(fieldsets.owned(live, bool) | fieldsets.owned(after, bool))
     for entry in filter(managers.other_than(*ours), fieldsets.managers_of(live)):
         taken = [
             fieldsets.spell(path)
-            for path in sorted(fieldsets.paths_of(entry))
+            for path in sorted(set(fieldsets.paths_of(entry)) - maps)
             if fieldsets.value_at(after, path)
             not in (fieldsets.ABSENT, fieldsets.value_at(live, path))
-            and not fieldsets.owns_only_presence(entry, path)
         ]
         if taken:
             more = len(taken) - _MOST_FIELDS_NAMED

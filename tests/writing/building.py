@@ -1,0 +1,109 @@
+"""Builders and readers that the tests of writing share."""
+
+from copy import deepcopy
+
+from tests.objects import annotated, make, manifest, uid
+
+RBAC = "rbac.authorization.k8s.io"
+HOLD = "example.test/hold"
+
+
+class App:
+    """A resource whose objects go to one namespace."""
+
+    def __init__(self, resource, namespace):
+        self.resource, self.namespace = resource, namespace
+        self._request_type = "Create"
+
+    def send(self, *objects, **properties):
+        """Sends a Create the first time, and Updates after that."""
+        properties = {"Manifest": manifest(*objects), "Namespace": self.namespace, **properties}
+        request_type, self._request_type = self._request_type, "Update"
+        return self.resource.send(request_type, properties)
+
+    def deploy(self, *objects, **properties):
+        return succeeded(self.send(*objects, **properties).wait())
+
+    def refusal(self, *objects, **properties):
+        answer = self.send(*objects, **properties).wait()
+        assert answer.status == "FAILED"
+        return answer.reason
+
+    def delete(self):
+        return succeeded(self.resource.delete())
+
+    def delete_in_a_hurry(self):
+        """A Delete that gives up within seconds."""
+        return self.resource.send(
+            "Delete", self.resource.properties | {"ServiceTimeout": 12}
+        ).wait()
+
+
+def succeeded(answer):
+    assert answer.ok, answer.reason
+    return answer
+
+
+def edited(obj, path, value):
+    """A copy with one field set. `path` is dotted, with numbers for the items of lists."""
+    result = node = deepcopy(obj)
+    *parents, last = path.split(".")
+    for step in parents:
+        node = node[int(step)] if step.isdigit() else node.setdefault(step, {})
+    node[last] = value
+    return result
+
+
+def with_container(workload, **fields):
+    for name, value in fields.items():
+        workload = edited(workload, f"spec.template.spec.containers.0.{name}", value)
+    return workload
+
+
+def container_of(workload):
+    return workload["spec"]["template"]["spec"]["containers"][0]
+
+
+def replaceable(obj, mode="force"):
+    return annotated(obj, {"kubestep.io/replace": mode})
+
+
+def deletable(obj):
+    return annotated(obj, {"kubestep.io/delete": "force"})
+
+
+def patch(obj):
+    return annotated(obj, {"kubestep.io/mode": "patch"})
+
+
+def held(obj):
+    return edited(obj, "metadata.finalizers", [HOLD])
+
+
+def release_hold(kube, kind, name, namespace):
+    kube.patch(kind, name, namespace, {"metadata": {"finalizers": None}})
+
+
+def failing_job(name="doomed"):
+    """Fails a run within moments, after every write has been made."""
+    containers = [{"name": "main", "image": "example.test/app:crash"}]
+    template = {"spec": {"containers": containers, "restartPolicy": "Never"}}
+    return make("batch/v1", "Job", name, spec={"backoffLimit": 0, "template": template})
+
+
+def live(kube, obj, namespace):
+    kind = f"{obj['kind']}.{obj['apiVersion'].rpartition('/')[0]}"
+    return kube.get(kind, obj["metadata"]["name"], namespace)
+
+
+def uids(kube, objects, namespace):
+    return [uid(live(kube, obj, namespace)) for obj in objects]
+
+
+def pod_uids(kube, namespace, app=None):
+    pods = kube.list("Pod", namespace, app and f"app={app}")
+    return {uid(pod) for pod in pods if "deletionTimestamp" not in pod["metadata"]}
+
+
+def managers_of(obj):
+    return {entry["manager"] for entry in obj["metadata"].get("managedFields", [])}
