@@ -80,6 +80,8 @@ class Expectation:
     """The cluster, after the last request."""
     histories: dict[str, History]
     declared: dict[str, Declaration] = field(default_factory=dict)
+    astray: dict[str, str] = field(default_factory=dict)
+    """The uids of objects that a third release replaced, and that may not be replaced back."""
 
     def holders(self, name):
         return {release for release, each in self.declared.items() if name in each.objects}
@@ -111,6 +113,9 @@ class Expectation:
         for name in before.objects.keys() - target.objects.keys():
             if not self.holders(name):
                 self._let_go(release, name, before, declaration, answer, after)
+            elif f"/{name}: could not go back" in answer.reason:
+                assert self._is_guarded(release, name), f"{name} was not handed back"
+                self.astray[name] = uid(after[name])
         for name, version in target.objects.items():
             assert name in after, f"{name} is declared, and missing"
             has_yielded = undoes and f"/{name}: stays as" in answer.reason
@@ -142,6 +147,12 @@ class Expectation:
         others = {self.declared[r].objects[name].role for r in self.holders(name) - {release}}
         is_owned = self.histories[name].is_created or self.declared[release].takes
         return others != {found} if others else is_owned
+
+    def _is_guarded(self, release, name):
+        versions = [self.declared[holder].objects[name] for holder in self.holders(name)]
+        is_marked = any(each.keep for each in (*versions, Version.of(self.objects[name])))
+        is_alone = {stack_of(holder) for holder in self.holders(name)} <= {stack_of(release)}
+        return is_marked or not is_alone or not self.histories[name].is_created
 
     def _is_open(self, release, name):
         stacks = {stack_of(holder) for holder in self.holders(name)}
@@ -195,6 +206,6 @@ class Expectation:
         assert marks(obj).get(KEPT) == (keeper and f"{keeper}/{uid(obj)}"), f"{name}'s keeper"
         origin = "created" if history.is_created else "borrowed"
         assert marks(obj).get(ORIGIN) == (origin if holders or keeper else None), f"{name}'s origin"
-        if holders:
+        if holders and self.astray.get(name) != uid(obj):
             last = self.declared[claims(obj)[-1]].objects[name]
             assert self._shows(name, obj, last), f"{name} is not its last claimant's version"

@@ -24,7 +24,7 @@ from hypothesis.stateful import (
 from tests.objects import namespace_named
 from tests.ownership.expectation import Declaration, Expectation, History, Version
 from tests.ownership.interleaving import Refusal
-from tests.ownership.marks import marks
+from tests.ownership.marks import marks, ok
 
 HISTORIES = int(os.environ.get("KUBESTEP_HISTORIES", "2"))
 SEED = int(os.environ.get("KUBESTEP_SEED", "1"))
@@ -127,7 +127,10 @@ class Stacks(RuleBasedStateMachine):
                 break
         if has_failed or ending.sibling_fails:
             for resource, before in reversed(begun):
-                if before:
+                if before and has_failed and resource is begun[-1][0]:
+                    ok(resource.roll_back())
+                    assert self.cluster() == self.expected.objects, "It was restored already."
+                elif before:
                     self.play("rollback", resource, before, resource.roll_back)
             for resource in (resource for resource, before in begun if not before):
                 self.remove(resource)

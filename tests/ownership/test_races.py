@@ -155,6 +155,42 @@ def test_stack_that_creates_an_object_in_mid_replacement_does_not_lose_it(
     assert claims(live("x")) == releases(replacing, sibling, stranger)
 
 
+def test_failed_create_gives_back_the_claims_that_its_replacement_lost(
+    sandbox, stack, other_stack, namespace, live
+):
+    old, new, stranger = stack.resource("Old"), stack.resource("New"), other_stack.resource("App")
+    ok(old.create(**declaring(binding("x", namespace))))
+
+    with holding(sandbox, write_to("x", "Apply")) as gate:
+        pending = new.send("Create", declaring(binding("x", namespace, "edit"), Replace=True))
+        gate.await_arrival()
+        ok(stranger.create(**declaring(binding("x", namespace))))
+    failed(pending.wait())
+
+    assert claims(live("x")) == releases(old, stranger)
+
+
+def test_object_is_not_handed_back_to_a_release_that_has_just_let_go(
+    sandbox, stack, namespace, live
+):
+    old, new = stack.resource("Old"), stack.resource("New")
+    ok(old.create(**declaring(binding("x", namespace))))
+    ok(new.create(**declaring(binding("x", namespace, "edit"), Replace=True)))
+
+    with holding(sandbox, write_to("x", "Apply")) as in_the_gap:
+        handing_back = new.send("Delete")
+        in_the_gap.await_arrival()
+        with holding(sandbox, lambda call: call.function == "Finish") as before_committing:
+            leaving = old.send("Delete")
+            before_committing.await_arrival()
+            in_the_gap.open()
+            sandbox.kube.wait_for(lambda: handing_back.answers)
+    ok(handing_back.wait())
+    ok(leaving.wait())
+
+    assert live("x") is None
+
+
 def test_shared_object_that_is_slow_to_die_comes_back_after_a_failed_replacement(
     sandbox, stack, kube, namespace, live
 ):

@@ -95,14 +95,21 @@ class Claims:
             self._inherit(entry, known, standing)
         return entry
 
+    def mended(self, marks: Ownership, replaced: Entry) -> Ownership:
+        """With the claims and origin that are lost if another fills the gap of a replacement."""
+        before = replaced.ownership
+        missing = (claim for claim in before.others(self._release) if claim not in marks.claims)
+        was_borrowed = before.origin == "borrowed" and replaced.found is not None
+        return Ownership(
+            claims=[*self.ledger.staying(missing, replaced.identity), *marks.claims],
+            origin="borrowed" if was_borrowed else marks.origin,
+        )
+
     def _inherit(self, entry: Entry, replaced: Entry, standing: Ownership) -> None:
-        """Between a replacement's delete and its create, someone else may have made the object."""
-        present, before = entry.ownership.claims, replaced.ownership
-        lost = self.ledger.staying((c for c in before.claims if c not in present), entry.identity)
-        entry.ownership.claims = [*lost, *present]
-        if before.origin == "borrowed" and replaced.found and entry.ownership.origin == "created":
-            entry.ownership.origin, entry.found = "borrowed", replaced.found
-        is_familiar = standing.claims and set(standing.claims) <= set(before.claims)
+        entry.ownership = self.mended(entry.ownership, replaced)
+        if entry.ownership.origin == "borrowed":
+            entry.found = entry.found or replaced.found
+        is_familiar = standing.claims and set(standing.claims) <= set(replaced.ownership.claims)
         if self._release not in standing.claims and not is_familiar:
             # This one is not of the run's making, so undoing the run gives no right to delete it.
             entry.replaced_in = 0

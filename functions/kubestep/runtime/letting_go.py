@@ -19,6 +19,10 @@ def judge(
 ) -> tuple[Fate, Ownership]:
     """Without `leaving`, what the object holds is not looked at."""
     standing = planner.claims.standing(live, entry.object)
+    if planner.claims.was_being_replaced(entry.identity) and run.release in standing.claims:
+        # A claimant that is leaving may have looked during the replacement, and found it gone.
+        staying = planner.claims.ledger.staying(standing.others(run.release), entry.identity)
+        standing.claims = [c for c in standing.claims if c in staying or c == run.release]
     fate = planner.fate(entry, live, standing)
     is_forced = "force" in (delete_mode(entry.object), delete_mode(live))
     if fate.kind == "delete" and leaving is not None and not is_forced and not is_terminating(live):

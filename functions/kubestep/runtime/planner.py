@@ -96,15 +96,19 @@ class Planner:
         identity = entry.identity
         was_replaced = self.claims.was_being_replaced(identity)
         standing = self.claims.standing(live, entry.object) if live else entry.ownership
-        if not (standing.claims[-1:] == [self._release] if live else was_replaced):
+        mended = (
+            self.claims.mended(standing, entry) if was_replaced and standing.claims else standing
+        )
+        is_last = standing.claims[-1:] == [self._release]
+        if not (is_last or mended != standing if live else was_replaced):
             return None
         # The claim stays, at the front, until Prune drops it: a restore can then still write.
-        others = standing.others(self._release)
-        marks = Ownership(claims=[self._release, *others], origin=standing.origin)
+        others = mended.others(self._release)
+        marks = Ownership(claims=[self._release, *others], origin=mended.origin)
         if theirs := self._remaining(entry, marks):
             is_same = (theirs.entry.digest, theirs.entry.pinned) == (entry.digest, entry.pinned)
             is_in_place = identity in self.claims.committed and not self._run.charter.inherited
-            return None if live and is_same and is_in_place else theirs
+            return None if live and is_same and is_in_place and mended == standing else theirs
         if was_replaced and entry.existed and entry.found:
             revived = Entry.declaring(self._run.drivers.of(identity).revive(entry.found))
             return Listing(revived.model_copy(update={"ownership": marks}), Settings())
@@ -142,8 +146,11 @@ class Planner:
         return bool(entry.replaced_in) or not self._refusal(owed.entry, live, _REPLACING)
 
     def _with_undo(self, wish: Wish) -> Wish:
-        entry, policy = wish.entry, wish.policy
+        entry, policy, base = wish.entry, wish.policy, self._run.charter.base
         if not (policy.undoes and policy.settings.take_ownership and entry.found):
+            return wish
+        # A second try at `TakeOwnership` looks like the undo of its rollback, and has to take over.
+        if base and not base.settings.take_ownership:
             return wish
         if (earlier := self.claims.undone_to(entry.identity)) is None:
             return wish
