@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from kubestep_tools.app import app_root
+from tests.cdk.loading import CDK_SETTINGS
 from tests.cdk.synthesized import REDUNDANT_DEPENDS_ON, Synthesized, create_in_sandbox
 from tests.deployed import toolchain
 from tests.deployed.lint import lint
@@ -19,7 +20,7 @@ def run_app(command, folder, out, **settings):
     """Runs an app as the CDK command does."""
     context = json.loads((folder / "cdk.json").read_text()).get("context", {})
     settings |= {"CDK_OUTDIR": str(out), "CDK_CONTEXT_JSON": json.dumps(context)}
-    toolchain.run(command, cwd=folder, env=toolchain.with_node() | settings)
+    toolchain.run(command, cwd=folder, env=toolchain.with_node() | CDK_SETTINGS | settings)
 
 
 def test_python_app_puts_its_namespace_before_the_chart_and_runs(sandbox, kube, tmp_path):
