@@ -76,6 +76,7 @@ class Account(ExitStack):
         settings = {
             "AUTH": "true",
             "GATEWAY_PORT": str(port),
+            "LAMBDA_WARM_TTL_SECONDS": "3600",  # A cold start unpacks the whole bundle.
             "USE_SSL": "1",
             "MINISTACK_SSL_CERT": str(certificate),
             "MINISTACK_SSL_KEY": str(key),

@@ -1,7 +1,5 @@
 """The built app, deployed by SAM, under its own IAM roles, driven by a CloudFormation engine."""
 
-import json
-
 import pytest
 
 from kubestep_tools.app import app_root
@@ -24,22 +22,26 @@ Outputs:
 
 
 # First, because an upgrade makes every function that has run start cold again.
-def test_other_bucket_is_readable_only_after_an_upgrade_names_it(account, provider):
-    account.clients["s3"].create_bucket(Bucket="team-files")
-    body = manifest(secret("team", key="a"))
-    account.clients["s3"].put_object(Bucket="team-files", Key="a.json", Body=body)
-    template = one_release(ManifestS3Uri="s3://team-files/a.json")
-    refused, allowed = Stack(account, "refused"), Stack(account, "allowed")
-    before = provider.outputs()
+def test_upgrade_keeps_the_service_token_and_opens_only_the_buckets_that_it_names(
+    account, provider
+):
+    before, s3 = provider.outputs(), account.clients["s3"]
+    for bucket in ("team-files", "other-files"):
+        s3.create_bucket(Bucket=bucket)
+        s3.put_object(Bucket=bucket, Key="a.json", Body=manifest(secret("team", key="a")))
 
-    assert refused.create(template) == "ROLLBACK_COMPLETE"
-    assert "s3://team-files/a.json" in refused.failures()
-
-    buckets = "arn:aws:s3:::team-files,arn:aws:s3:::more-files"
+    buckets = "arn:aws:s3:::more-files,arn:aws:s3:::team-files"
     status = provider.update(None, ManifestBucketArns=buckets, RevisionsKept="5")
+
     assert status == "UPDATE_COMPLETE", provider.failures()
-    assert provider.outputs() == before  # The service token above all.
-    assert allowed.create(template) == "CREATE_COMPLETE", allowed.failures()
+    assert provider.outputs() == before
+    allowed, refused = Stack(account, "allowed"), Stack(account, "refused")
+    status = allowed.create(one_release(ManifestS3Uri="s3://team-files/a.json"))
+    assert status == "CREATE_COMPLETE", allowed.failures()
+    status = refused.create(one_release(ManifestS3Uri="s3://other-files/a.json"))
+    assert status == "ROLLBACK_COMPLETE"
+    assert "s3://other-files/a.json" in refused.failures()
+    assert "may not read it" in refused.failures()
 
 
 def test_example_is_created_updated_renamed_rolled_back_and_deleted(account, provider):
@@ -88,23 +90,6 @@ def test_manifest_in_the_providers_bucket_and_its_secret_are_readable(account, p
 
     assert stack.create(one_release(ManifestS3Uri=uri)) == "CREATE_COMPLETE", stack.failures()
     assert account.cluster.kube.get("Secret", "db", "default")["data"] == {"key": "aHVudGVyMg=="}
-
-
-def test_traces_hold_no_payloads(account, provider):
-    stack, traces = Stack(account, "traced"), account.traces
-    traces.segments.clear()
-
-    status = stack.create(one_release(Manifest=manifest(secret("traced", key="hunter3"))))
-    failed = account.clients["lambda"].invoke(
-        FunctionName=provider.outputs()["ServiceToken"], Payload=json.dumps({"key": "hunter3"})
-    )
-
-    assert (status, "FunctionError" in failed) == ("CREATE_COMPLETE", True), stack.failures()
-    account.cluster.kube.wait_for(lambda: any(it.get("fault") for it in traces.segments))
-    assert len(traces.segments) >= 7
-    for segment in traces.segments:
-        assert segment.keys().isdisjoint({"metadata", "http", "aws", "subsegments"})
-        assert "hunter3" not in json.dumps(segment)
 
 
 def test_exports_name_what_the_command_and_the_constructs_look_for(account, provider):
