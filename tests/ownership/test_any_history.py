@@ -13,13 +13,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, Phase, note, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from tests.objects import namespace_named
 from tests.ownership.expectation import Declaration, Expectation, History, Version
@@ -46,11 +40,9 @@ class Ending(NamedTuple):
     refused_write: int | None = None
 
 
-endings = chances.map(
-    lambda chance: chance.choices(
-        [Ending(), Ending(sibling_fails=True), Ending(refused_write=chance.randrange(8))], [5, 2, 2]
-    )[0]
-)
+def any_ending(chance):
+    endings = [Ending(), Ending(sibling_fails=True), Ending(refused_write=chance.randrange(6))]
+    return chance.choices(endings, [2, 1, 1])[0]
 
 
 def any_version(chance):
@@ -75,30 +67,39 @@ class Stacks(RuleBasedStateMachine):
             self.sandbox.kube.create(version.build(name, self.namespace))
         histories = {name: History(is_created=False) for name in THERE_BEFORE}
         self.expected = Expectation(self.cluster(), histories)
+        self.chance = chance
         self.create(chance, Ending())
 
-    @precondition(lambda self: len(self.resources) < MOST_RELEASES)
-    @rule(chance=chances, ending=endings)
+    @rule()
+    def operate(self):
+        """One rule, since Hypothesis would turn some of five off, and repeat the others."""
+        count = len(self.resources)
+        weights = {
+            self.create: 2 * (count < MOST_RELEASES),
+            self.update: 3 * (count > 0),
+            self.rename: 2 * (count > 0),
+            self.move: 2 * (count > 0),
+            self.delete: 2 * (count > 1),
+        }
+        [operation] = self.chance.choices(list(weights), list(weights.values()))
+        ending = any_ending(self.chance)
+        note(f"{operation.__name__}: {ending}")
+        operation(self.chance, ending)
+
     def create(self, chance, ending):
         new = self.new_resource(chance.choices(self.stacks, [2, 1])[0])
         self.deploy(chance, ending, [(new, self.edited(chance, {}))])
 
-    @precondition(lambda self: self.resources)
-    @rule(chance=chances, ending=endings)
     def update(self, chance, ending):
         resource = chance.choice(self.resources)
         self.deploy(chance, ending, [(resource, self.edited(chance, self.objects_of(resource)))])
 
-    @precondition(lambda self: self.resources)
-    @rule(chance=chances, ending=endings)
     def rename(self, chance, ending):
         old = chance.choice(self.resources)
         changes = [(self.new_resource(old.stack), self.edited(chance, self.objects_of(old)))]
         self.deploy(chance, ending, changes, removed=old)
 
-    @precondition(lambda self: self.resources)
-    @rule(chance=chances, ending=endings, receiver_first=st.booleans())
-    def move(self, chance, ending, receiver_first):
+    def move(self, chance, ending):
         giver = chance.choice(self.resources)
         siblings = [r for r in self.resources if r.stack is giver.stack and r is not giver]
         receiver = chance.choice(siblings or [self.new_resource(giver.stack)])
@@ -108,10 +109,8 @@ class Stacks(RuleBasedStateMachine):
             n: chance.choice([v, any_version(chance)]) for n, v in had.items() if n not in staying
         }
         changes = [(giver, staying), (receiver, self.objects_of(receiver) | moved)]
-        self.deploy(chance, ending, changes[::-1] if receiver_first else changes)
+        self.deploy(chance, ending, chance.sample(changes, 2))
 
-    @precondition(lambda self: len(self.resources) > 1)
-    @rule(chance=chances, ending=endings)
     def delete(self, chance, ending):
         self.remove(chance.choice(self.resources), ending.refused_write)
 
@@ -129,6 +128,7 @@ class Stacks(RuleBasedStateMachine):
             for resource, before in reversed(begun):
                 if before and has_failed and resource is begun[-1][0]:
                     ok(resource.roll_back())
+                    self.tally["rollback", "SUCCESS"] += 1
                     assert self.cluster() == self.expected.objects, "It was restored already."
                 elif before:
                     self.play("rollback", resource, before, resource.roll_back)
@@ -233,4 +233,4 @@ def test_no_history_loses_an_object_or_leaves_one_unreported(sandbox):
     )
     run_state_machine_as_test(seed(SEED)(lambda: Stacks(sandbox, tally)), settings=unhurried)
     print(f"{tally.total()} requests:", sorted(tally.items()))
-    assert tally["create", "SUCCESS"]
+    assert {verb for verb, _ in tally} == {"create", "update", "rollback", "delete"}
