@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -19,8 +20,9 @@ def account(tmp_path_factory):
     with Account(folder) as started:
         started.start()
         yield started
-    for unpacked in folder.glob("ministack-lambda-*"):  # 150 MB for each function
-        shutil.rmtree(unpacked, ignore_errors=True)
+    unpacked = folder.glob("ministack-lambda-*")  # 150 MB in small files, for each function
+    with ThreadPoolExecutor(11) as pool:
+        list(pool.map(lambda path: toolchain.run(["rm", "-rf", path]), unpacked))
 
 
 @pytest.fixture(scope="package")
