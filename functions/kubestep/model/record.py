@@ -2,6 +2,8 @@
 
 from typing import Any, Self
 
+from pydantic import Field
+
 from kubestep.model.fieldsets import Path
 from kubestep.model.identity import Identity, Object
 from kubestep.model.ownership import Ownership
@@ -45,7 +47,7 @@ class Entry(Stored):
     digest: str = ""
     pinned: dict[str, Any] = {}
     """What its driver resolved once and keeps to, such as an add-on's `latest`."""
-    ownership: Ownership = Ownership()
+    ownership: Ownership = Field(default_factory=Ownership)
     uid: str = ""
     version: str = ""
     """The resourceVersion at which the live object is known to match. Empty if none is."""

@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         chosen += map(workloads.from_file, options.manifests)
     except (OSError, KubestepError) as error:
         parser.error(str(error))
-    contenders = [Kubestep, *(PEERS[name] for name in options.peers)]
+    contenders: list[type[Contender]] = [Kubestep, *(PEERS[name] for name in options.peers)]
     print(f"Medians of {options.rounds} rounds on {os.cpu_count()} cores, with warm functions.\n")
     return max((_compare(each, contenders, options.rounds) for each in chosen), default=0)
 

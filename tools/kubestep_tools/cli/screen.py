@@ -45,7 +45,7 @@ class _Console(Console):
 class Screen:
     def __init__(self, file: TextIO) -> None:
         self.is_terminal = file.isatty() and os.environ.get("TERM") != "dumb"
-        self.console = _Console(
+        self.console: Console = _Console(
             file=file,
             color_system=None if os.environ.get("NO_COLOR") else "auto",
             markup=False,

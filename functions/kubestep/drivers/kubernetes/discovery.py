@@ -46,17 +46,23 @@ class Discovery:
         self._api = api
         self._lock = threading.Lock()
         self._replies: dict[str, Object | Exception] = {}
+        self._served: dict[tuple[str, str], Resource] = {}
 
     def forget(self) -> None:
         with self._lock:
             self._replies.clear()
+            self._served = {}
 
     def exactly(self, api_version: str, kind: str) -> Resource | None:
+        served = self._served
+        if resource := served.get((api_version, kind)):
+            return resource
         listed = self._ask(_root(api_version)).get("resources") or []
         for item in listed:
             if item["kind"] == kind and "/" not in item["name"]:
                 has_status = any(other["name"] == f"{item['name']}/status" for other in listed)
-                return Resource(api_version, kind, item["name"], item["namespaced"], has_status)
+                resource = Resource(api_version, kind, item["name"], item["namespaced"], has_status)
+                return served.setdefault((api_version, kind), resource)
         return None
 
     def any_version(self, api_version: str, kind: str) -> Resource | None:

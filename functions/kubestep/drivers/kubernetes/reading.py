@@ -59,7 +59,7 @@ class Reader:
             groups[api_version, identity.kind, identity.namespace].append(identity)
         seen: dict[Identity, Object | None] = {}
         for (api_version, kind, namespace), wanted in groups.items():
-            # Whatever stops a list, the role's rights above all, leaves the objects to be read singly.
+            # Whatever stops a list, above all the role's rights, leaves them to be read singly.
             with suppress(TransientError, KubestepError):
                 if len(wanted) >= _FEWEST_WORTH_LISTING:
                     resource = self._discovery.exactly(api_version, kind)
