@@ -18,8 +18,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/kubestep demo
 
+# More processes than cores, since tests spend much of their time waiting for controllers.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup
 
 faults: install
 	KUBESTEP_FAULTS=all $(BIN)/pytest tests/faults/test_matrix.py --capture=no
