@@ -2,6 +2,8 @@
 
 from typing import Literal, Self
 
+from pydantic import Field
+
 from kubestep.model.annotations import CLAIMS, KEPT, ORIGIN
 from kubestep.model.errors import KubestepError
 from kubestep.model.identity import Object, annotations_of
@@ -27,7 +29,7 @@ def is_terminating(obj: Object) -> bool:
 
 
 class Ownership(Stored):
-    claims: list[str] = []
+    claims: list[str] = Field(default_factory=list)
     """Release names, in the order of their last writes: the object is the last one's version."""
     origin: Origin = "borrowed"
     kept_by: str | None = None

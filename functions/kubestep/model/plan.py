@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from kubestep.model.head import LegName
 from kubestep.model.identity import Identity, Object
 from kubestep.model.record import Entry
@@ -27,8 +29,8 @@ class Result(Stored):
     identity: Identity
     effect: Effect
     reason: str = ""
-    warnings: list[str] = []
-    fields: list[FieldChange] = []
+    warnings: list[str] = Field(default_factory=list)
+    fields: list[FieldChange] = Field(default_factory=list)
     uid: str = ""
     version: str = ""
     unready: bool = False
@@ -63,13 +65,13 @@ class Change(Stored):
     uid: str = ""
     version: str = ""
     """With `uid`, what the decision read. Every write is conditional on them."""
-    writes: list[dict[str, Any]] = []
+    writes: list[dict[str, Any]] = Field(default_factory=list)
     """The driver's own notes on how to make the change."""
     deferred: bool = False
     """It could not be judged beforehand, so Apply decides when its turn comes."""
     doubt: Doubt | None = None
-    warnings: list[str] = []
-    fields: list[FieldChange] = []
+    warnings: list[str] = Field(default_factory=list)
+    fields: list[FieldChange] = Field(default_factory=list)
     check: Check | None = None
     repeatable: bool = False
     stand_in: Entry | None = None

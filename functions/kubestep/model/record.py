@@ -45,7 +45,7 @@ class Entry(Stored):
     object: Object
     """As declared, with secrets resolved."""
     digest: str = ""
-    pinned: dict[str, Any] = {}
+    pinned: dict[str, Any] = Field(default_factory=dict)
     """What its driver resolved once and keeps to, such as an add-on's `latest`."""
     ownership: Ownership = Field(default_factory=Ownership)
     uid: str = ""

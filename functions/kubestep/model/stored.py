@@ -10,6 +10,8 @@ FORMAT = 1
 
 
 class Stored(BaseModel):
+    """Those made for each object take `default_factory`, since a plain default is deep-copied."""
+
     # Validation errors would otherwise quote their input, which may be a Secret.
     model_config = ConfigDict(hide_input_in_errors=True, defer_build=True)
 
