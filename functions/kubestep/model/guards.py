@@ -11,6 +11,7 @@ from kubestep.model.ownership import is_terminating, uid_of
 
 VOLUMES = {("", "PersistentVolumeClaim"), ("", "PersistentVolume")}
 
+_STATEFUL_SET = ("apps", "StatefulSet")
 _SYSTEM_NAMESPACES = {"default", "kube-system", "kube-public", "kube-node-lease"}
 _NAMESPACE_DEFAULTS = {("", "ServiceAccount", "default"), ("", "ConfigMap", "kube-root-ca.crt")}
 DISPOSABLE_KINDS = {
@@ -105,15 +106,23 @@ def bears_data(declared: Object, live: Object) -> str | None:
         return "Deleting it may destroy data"
     if marked_to_keep(declared, live):
         return "It is marked to be kept"
-    if identity.group_kind == ("apps", "StatefulSet") and not keeps_its_pods(declared, live):
-        retention = live["spec"].get("persistentVolumeClaimRetentionPolicy", {})
-        if retention.get("whenDeleted") == "Delete":
-            return "Deleting it would delete its volumes"
+    if identity.group_kind == _STATEFUL_SET and not keeps_its_pods(declared, live):
+        return "Deleting it would delete its volumes" if deletes_its_volumes(live) else None
     return None
+
+
+def has_volumes(obj: Object) -> bool:
+    is_set = Identity.of(obj).group_kind == _STATEFUL_SET
+    return is_set and bool(obj.get("spec", {}).get("volumeClaimTemplates"))
+
+
+def deletes_its_volumes(stateful_set: Object) -> bool:
+    retention = stateful_set["spec"].get("persistentVolumeClaimRetentionPolicy") or {}
+    return retention.get("whenDeleted") == "Delete"
 
 
 def keeps_its_pods(declared: Object, live: Object) -> bool:
     """A new StatefulSet with the same selector adopts the running pods of the old one."""
-    if Identity.of(declared).group_kind != ("apps", "StatefulSet"):
+    if Identity.of(declared).group_kind != _STATEFUL_SET:
         return False
     return bool(declared.get("spec", {}).get("selector") == live["spec"].get("selector"))

@@ -3,6 +3,7 @@
 from kubestep.model.annotations import delete_mode, is_patch
 from kubestep.model.errors import RejectedError, StalePlanError, TransientError
 from kubestep.model.fate import Fate
+from kubestep.model.guards import deletes_its_volumes
 from kubestep.model.identity import Identity, Object
 from kubestep.model.ownership import Ownership, is_terminating, stack_of, uid_of
 from kubestep.model.plan import Removal, Result
@@ -10,8 +11,10 @@ from kubestep.model.readiness import assess
 from kubestep.model.record import Entry
 from kubestep.runtime.planner import Planner
 from kubestep.runtime.run import Run
+from kubestep.runtime.sparing import deleted_without_volumes
 
 _NOT_OURS = Fate("keep", "it no longer carries this release's claim")
+_VOLUMES_STAY = "its PersistentVolumeClaims were kept, since an undo deletes no data."
 
 
 def judge(
@@ -39,7 +42,7 @@ def judge(
 def let_go(run: Run, removal: Removal) -> None:
     planner = run.shared(Planner.resumed)
     identity = removal.identity
-    entry, driver = planner.claims.known[identity], run.drivers.of(identity)
+    entry = planner.claims.known[identity]
     live = planner.read(entry)
     owed = None if removal.handed_back else planner.hand_back(entry.model_copy(), live)
     if owed and owed.writes:
@@ -57,11 +60,21 @@ def let_go(run: Run, removal: Removal) -> None:
         return
     if fate.kind == "delete":
         if not is_terminating(live):
-            driver.delete(live, committed=planner.claims.committed.get(identity))
+            result.warnings += _delete(run, entry, planner.claims.committed.get(identity), live)
         await_removal(planner.read(entry), uid_of(live))
     else:
         _step_back(run, planner, entry, live, fate, standing, result)
     run.note(result)
+
+
+def _delete(run: Run, entry: Entry, committed: Entry | None, live: Object) -> list[str]:
+    """Only a version that was committed, and is not being undone, may take its volumes along."""
+    driver = run.drivers.of(entry.identity)
+    is_undone = run.policy.undoes or committed is None or committed.digest != entry.digest
+    if is_undone and deleted_without_volumes(driver, live):
+        return [_VOLUMES_STAY] if deletes_its_volumes(entry.object) else []
+    driver.delete(live, committed=committed)
+    return []
 
 
 def await_removal(live: Object | None, uid: str) -> None:

@@ -1,6 +1,8 @@
 """Deletes the objects of this wave that can only change by being made anew."""
 
+from kubestep.model.annotations import replace_mode
 from kubestep.model.errors import StalePlanError
+from kubestep.model.guards import keeps_its_pods
 from kubestep.model.identity import Object
 from kubestep.model.ownership import is_terminating, uid_of, version_of
 from kubestep.model.plan import Change, Removal, Result
@@ -9,6 +11,7 @@ from kubestep.runtime.batches import Batches
 from kubestep.runtime.letting_go import await_removal, let_go
 from kubestep.runtime.planner import Planner
 from kubestep.runtime.run import Run
+from kubestep.runtime.sparing import deleted_without_volumes
 from kubestep.runtime.step import step
 
 
@@ -32,7 +35,12 @@ def _delete(run: Run, change: Change) -> None:
     if live is not None and uid_of(live) == change.uid and not is_terminating(live):
         if version_of(live) != change.version:
             _confirm(run, planner, change, live)
-        run.drivers.of(change.identity).delete(live, entry.object)
+        driver = run.drivers.of(change.identity)
+        is_forced = replace_mode(entry.object) == "force"
+        may_lose_data = is_forced and not run.policy.undoes and not change.stand_in
+        is_plain = may_lose_data or keeps_its_pods(entry.object, live)
+        if is_plain or not deleted_without_volumes(driver, live):
+            driver.delete(live, entry.object)
         live = planner.read(entry)
     await_removal(live, change.uid)
     if change.effect == "deleted":

@@ -7,6 +7,7 @@ from kubestep.drivers.kubernetes.api import Api
 from kubestep.drivers.kubernetes.contents import Contents
 from kubestep.drivers.kubernetes.discovery import Discovery
 from kubestep.drivers.kubernetes.reading import Reader
+from kubestep.drivers.kubernetes.volumes import Volumes
 from kubestep.drivers.kubernetes.writing import Writer, as_read
 from kubestep.drivers.protocol import Address, Context, Preview, Wish
 from kubestep.model import managers, rewinding
@@ -114,3 +115,6 @@ class KubernetesDriver:
         self, live: Object, successor: Object | None = None, committed: Entry | None = None
     ) -> None:
         self._writer.delete(live, successor)
+
+    def delete_without_volumes(self, live: Object) -> None:
+        Volumes(self._reader, self._discovery, self._writer).delete_without(live)

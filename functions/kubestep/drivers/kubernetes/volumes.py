@@ -1,0 +1,47 @@
+"""Deletes a StatefulSet without its claims, whatever its retention policy says."""
+
+from kubestep.drivers.kubernetes.discovery import Discovery
+from kubestep.drivers.kubernetes.failures import ForbiddenError
+from kubestep.drivers.kubernetes.reading import Reader
+from kubestep.drivers.kubernetes.writing import Writer, as_read
+from kubestep.drivers.protocol import Address
+from kubestep.model.errors import TransientError
+from kubestep.model.guards import deletes_its_volumes
+from kubestep.model.identity import Identity, Object
+from kubestep.model.ownership import uid_of
+
+_RETAIN = {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}
+
+
+class Volumes:
+    def __init__(self, reader: Reader, discovery: Discovery, writer: Writer) -> None:
+        self._reader, self._discovery, self._writer = reader, discovery, writer
+
+    def delete_without(self, live: Object) -> None:
+        try:
+            self._detach(live)
+        except ForbiddenError:
+            if deletes_its_volumes(live):
+                # As if for a successor with its selector: the pods stay, and so do the claims.
+                return self._writer.delete(live, successor=live)
+        return self._writer.delete(live, successor=None)
+
+    def _detach(self, live: Object) -> None:
+        """The controller would do this under `Retain`, but not for a pod that is unready."""
+        if deletes_its_volumes(live):
+            # First, so that a role without the right finds out while the policy still shows.
+            self._disown_claims(live)
+            self._writer.merge(Address.of(live), {"spec": _RETAIN, "metadata": as_read(live)})
+        elif live.get("status", {}).get("observedGeneration") == live["metadata"]["generation"]:
+            return self._disown_claims(live)
+        raise TransientError("its controller has yet to see that its volumes are to stay")
+
+    def _disown_claims(self, live: Object) -> None:
+        namespace = Identity.of(live).namespace
+        resource = self._discovery.exactly("v1", "PersistentVolumeClaim")
+        assert resource is not None
+        for claim in self._reader.metadata(resource, namespace):
+            owners = claim["metadata"].get("ownerReferences") or []
+            if (others := [owner for owner in owners if owner["uid"] != uid_of(live)]) != owners:
+                metadata = {"ownerReferences": others, **as_read(claim)}
+                self._writer.merge(Address.of(claim), {"metadata": metadata})
