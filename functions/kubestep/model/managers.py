@@ -47,6 +47,12 @@ def other_than(*names: str) -> Callable[[Manager], bool]:
     return lambda entry: not named(*names)(entry) and entry.get("subresource") != "status"
 
 
+def key_of(entry: Manager) -> tuple[str, ...]:
+    """The server tells updates apart by their API version too, but not applies."""
+    version = entry.get("apiVersion", "") if entry.get("operation") == "Update" else ""
+    return version, *(entry.get(part, "") for part in ("manager", "operation", "subresource"))
+
+
 def folded(live: Object, names: tuple[str, ...]) -> list[Manager]:
     """The managers, with those of these names made one apply of ours.
 

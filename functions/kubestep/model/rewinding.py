@@ -81,18 +81,14 @@ def disowned(live: Object, found: Found, manager: str, declared: Object) -> list
 
 def _with_owners(current: list[Manager], owners: list[Manager], paths: set[Path]) -> list[Manager]:
     """`current`, with each of the paths also given to those of `owners` that have it."""
-    entries = {_key(entry): entry for entry in current}
+    entries = {managers.key_of(entry): entry for entry in current}
     for owner in owners:
         if tree := fieldsets.part(owner.get("fieldsV1") or {}, paths):
-            entry = entries.get(_key(owner), owner | {"fieldsV1": {}})
-            entries[_key(owner)] = entry | {"fieldsV1": fieldsets.union(entry["fieldsV1"], tree)}
+            entry = entries.get(managers.key_of(owner), owner | {"fieldsV1": {}})
+            entries[managers.key_of(owner)] = entry | {
+                "fieldsV1": fieldsets.union(entry["fieldsV1"], tree)
+            }
     return list(entries.values())
-
-
-def _key(entry: Manager) -> tuple[str, ...]:
-    """The server tells updates apart by their API version too, but not applies."""
-    version = entry.get("apiVersion", "") if entry.get("operation") == "Update" else ""
-    return version, *(entry.get(part, "") for part in ("manager", "operation", "subresource"))
 
 
 def _with_earlier_marks(obj: Object, found: Object) -> dict[str, str]:

@@ -21,6 +21,7 @@ _NO_RIGHT = re.compile(r'User ".*" cannot \w+ resource|forbidden: User ".*" cann
 _DENIED = re.compile(r"denied the request|ValidatingAdmissionPolicy '")
 _WEBHOOK_DOWN = re.compile(r"failed calling webhook|conversion webhook for")
 _NOT_YET = re.compile(r"being terminated|is terminating|status unknown for quota")
+_VERSION_GONE = re.compile(r"request to convert CR (?:to|from) an invalid group/version: (\S+)")
 _MALFORMED = re.compile(
     r"failed to create typed (patch|live) object|failed to create manager for existing fields"
     r"|failed to convert new object|request is too large|larger than max"
@@ -65,6 +66,14 @@ class AlreadyExistsError(ConflictError):
     pass
 
 
+class VersionGoneError(TransientError):
+    """The object's field managers name an API version that its CRD no longer has."""
+
+    def __init__(self, message: str, api_version: str) -> None:
+        super().__init__(message, ARRIVAL_PATIENCE)
+        self.api_version = api_version
+
+
 def failure(code: int, body: bytes, method: str, role_arn: str) -> Exception:
     status = _status(body)
     message = str(status.get("message", "")).strip()
@@ -102,7 +111,12 @@ def _by_code(code: int, status: Object, message: str) -> Exception:
             re.sub(r"^failed to create typed \w+ object \(.*?\): ", "", message), "schema"
         )
     if code == 500:
-        return TransientError(message, ARRIVAL_PATIENCE)
+        gone = _VERSION_GONE.search(message)
+        return (
+            VersionGoneError(message, gone[1])
+            if gone
+            else TransientError(message, ARRIVAL_PATIENCE)
+        )
     if code in (408, 410, 429) or code > 500 or _NOT_YET.search(message):
         return TransientError(message)
     return RejectedError(message, "policy" if code == 403 else "schema")

@@ -7,13 +7,14 @@ from typing import Any
 from kubestep.drivers.kubernetes.api import APPLY, JSON, MERGE, Api
 from kubestep.drivers.kubernetes.discovery import Discovery
 from kubestep.drivers.kubernetes.drafting import plain_body
-from kubestep.drivers.kubernetes.failures import NotFoundError
+from kubestep.drivers.kubernetes.failures import NotFoundError, VersionGoneError
 from kubestep.drivers.protocol import Address
-from kubestep.model import aws_auth, fieldsets, managers, rewinding
+from kubestep.model import aws_auth, fieldsets, managers, rewinding, stale_managers
 from kubestep.model.annotations import is_patch
 from kubestep.model.errors import ConflictError
 from kubestep.model.guards import keeps_its_pods
 from kubestep.model.identity import Identity, Object, annotations_of
+from kubestep.model.kinds import is_custom_group
 from kubestep.model.ownership import Ownership, uid_of, version_of
 from kubestep.model.plan import Change
 from kubestep.model.record import Entry, Found
@@ -72,16 +73,38 @@ class Writer:
     def apply(
         self, body: Object, live: Object | None, manager: str, *, dry_run: bool = False
     ) -> Object:
+        try:
+            return self._apply(body, live, manager, dry_run)
+        except VersionGoneError as error:
+            whole = self._api.get(self._path(body))
+            if as_read(whole) != as_read(live):
+                raise ConflictError("It changed while it was being read.") from None
+            whole = self._repaired(whole, Address.of(whole), error.api_version)
+        if dry_run:
+            after = stale_managers.as_if_applied(body, whole, manager)
+            return self.put(after, whole, manager, dry_run=True, fieldValidation="Strict")
+        metadata = {"managedFields": fieldsets.managers_of(whole), **as_read(whole)}
+        live = self.merge(Address.of(whole), {"metadata": metadata})
+        return self._apply(body, live, manager, dry_run)
+
+    def _apply(self, body: Object, live: Object | None, manager: str, dry_run: bool) -> Object:
         body = with_metadata(body, as_read(live))
-        query = {"fieldManager": manager, "force": "true", "fieldValidation": "Strict"}
+        # An apply refuses unknown fields anyway, and `Strict` would only parse the body again.
+        query = {"fieldManager": manager, "force": "true", "fieldValidation": "Ignore"}
         return self._api.send("PATCH", self._path(body), body, APPLY, dry_run=dry_run, **query)
 
     def put(
-        self, body: Object, live: Object | None, manager: str, *, dry_run: bool = False
+        self,
+        body: Object,
+        live: Object | None,
+        manager: str,
+        *,
+        dry_run: bool = False,
+        **query: str,
     ) -> Object:
-        body = with_metadata(body, as_read(live))
-        path = self._path(body)
-        return self._api.send("PUT", path, body, JSON, dry_run=dry_run, fieldManager=manager)
+        body = self._repaired(with_metadata(body, as_read(live)), Address.of(body))
+        query["fieldManager"] = manager
+        return self._api.send("PUT", self._path(body), body, JSON, dry_run=dry_run, **query)
 
     def try_create(self, body: Object) -> None:
         path = self._path(body).rpartition("/")[0]
@@ -89,12 +112,27 @@ class Writer:
         self._api.send("POST", path, body, JSON, dry_run=True, **query)
 
     def merge(self, address: Address, patch: Object) -> Object:
+        """For metadata, which is the same at every version, any that is served will do."""
         identity = address.identity
-        resource = self._discovery.require(address.api_version, identity)
+        served = self._discovery.any_version(address.api_version, identity.kind)
+        resource = served or self._discovery.require(address.api_version, identity)
         path = resource.path(identity.namespace, identity.name)
+        patch = self._repaired(patch, Address(identity, resource.api_version))
         return self._api.send(
             "PATCH", path, patch, MERGE, dry_run=False, fieldManager=managers.MANAGER
         )
+
+    def _repaired(self, body: Object, address: Address, gone: str = "") -> Object:
+        """The server silently ignores the managers that it is sent, if one of them is stale."""
+        identity, entries = address.identity, fieldsets.managers_of(body)
+        if not (entries and (gone or is_custom_group(identity.group))):
+            return body
+
+        def is_gone(version: str) -> bool:
+            return version == gone or not self._discovery.exactly(version, identity.kind)
+
+        entries = stale_managers.repaired(entries, address.api_version, is_gone)
+        return with_metadata(body, {"managedFields": entries})
 
     def mark(self, live: Object, ownership: Ownership) -> None:
         marks = ownership.marks(uid_of(live))
