@@ -15,7 +15,7 @@ from kubestep.model.identity import Identity
 from kubestep.model.plan import Change, Report, Result, Schedule
 from kubestep.model.pointer import Pointer
 from kubestep.model.record import Record, Target
-from kubestep.model.redaction import Redactor, secret_values
+from kubestep.model.redaction import MASK, Redactor, secret_values
 from kubestep.model.stored import Document
 from kubestep.runtime.telemetry import logger
 from kubestep.store import RunKeys, Store
@@ -166,6 +166,9 @@ class Run:
             change.old, change.new = (
                 v and self.redactor().scrub(v) for v in (change.old, change.new)
             )
+            if change.old and MASK in (change.new or ""):
+                # It may hold the secret's value from before a rotation, which no record has.
+                change.old = MASK
             change.path = self.scrub(change.path)
         if isinstance(result, Change) and result.doubt:
             result.doubt.reason = self.scrub(result.doubt.reason)
