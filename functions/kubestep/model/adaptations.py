@@ -5,12 +5,13 @@ from decimal import Decimal, InvalidOperation
 
 from kubestep.model import fieldsets, managers
 from kubestep.model.encoding import encode_base64
-from kubestep.model.identity import Identity, Object
+from kubestep.model.identity import Identity, Object, annotations_of
 from kubestep.model.lookup import mappings_at, text_at
 
 REPLICAS = ("f:spec", "f:replicas")
 TTL = "ttlSecondsAfterFinished"
 
+_OTHER_METRICS = "autoscaling.alpha.kubernetes.io/metrics"
 _QUANTITY = re.compile(r"(.+?)([KMGTPE]i|[mkMGTPE])?")
 _UNITS = {"m": Decimal("0.001"), None: Decimal(1)}
 _UNITS |= {unit: Decimal(1000**power) for power, unit in enumerate("kMGTPE", 1)}
@@ -58,6 +59,19 @@ def leaving_replicas(body: Object, live: Object) -> Object:
     ours = managers.named(managers.MANAGER, *managers.KUBECTL_MANAGERS)
     is_ours = REPLICAS in fieldsets.owned(live, ours)
     return with_replicas(body, live["spec"]["replicas"] if is_ours else None)
+
+
+def without_later_metrics(body: Object, live: Object) -> Object:
+    """An autoscaler that goes back to `autoscaling/v1` loses the metrics that we gave it in v2.
+
+    v1 shows those in an annotation, from which the server would merge them in again.
+    """
+    if body["apiVersion"] != "autoscaling/v1" or _OTHER_METRICS not in annotations_of(live):
+        return body
+    if ("f:spec", "f:metrics") not in fieldsets.owned(live, managers.named(managers.MANAGER)):
+        return body
+    annotations = {_OTHER_METRICS: "[]"} | annotations_of(body)
+    return body | {"metadata": body["metadata"] | {"annotations": annotations}}
 
 
 def expires(declared: Object) -> bool:

@@ -42,6 +42,7 @@ def draft(wish: Wish, live: Object | None, reader: Reader, release: str) -> Draf
         result.body = adaptations.without_expiry(result.body)
     if live is None:
         return result
+    result.body = adaptations.without_later_metrics(result.body, live)
     if identity == AWS_AUTH:
         result.body = _merged_mappings(wish, result.body, live)
     if not is_patch(declared):
