@@ -4,6 +4,7 @@ Every change is a compare-and-swap, and a lost reply makes one look as if it had
 each change here gives the same result when it is made twice.
 """
 
+from collections.abc import Iterable
 from typing import Literal
 
 from kubestep.model.errors import SupersededError
@@ -92,6 +93,8 @@ class Head(Document):
     """A Create found the current revision in place, so that Create's Delete must leave it."""
     newest_request: tuple[str, float, float] | None = None
     """The StackId and times of CloudFormation's newest request."""
+    sharers: list[str] = []
+    """Releases that have joined this one on an object. Their claims may be missing from it."""
 
     def revision(self, number: int | None) -> Revision | None:
         return next((revision for revision in self.revisions if revision.number == number), None)
@@ -153,6 +156,9 @@ class Head(Document):
             self.sent_before = self.sent
         self.sent = Sent(digest=digest, revision=revision.number, outputs=revision.outputs)
         self.retained = False
+
+    def note_sharers(self, releases: Iterable[str]) -> None:
+        self.sharers = sorted({*self.sharers, *releases})
 
     def trim(self, kept: int) -> None:
         self.runs = self.runs[-kept:]

@@ -22,12 +22,12 @@ class Claims:
         """Every object that the release may have written, as it last meant to."""
 
     def standing(self, live: Object, declared: Object) -> Ownership:
-        """The object's marks, without the claims that are void."""
+        """The object's marks, without the claims that are void, and with those that were lost."""
         identity = Identity.of(declared)
         if is_patch(declared):
             marks = Ownership(claims=self._patchers(identity, live))
         else:
-            marks = Ownership.of(live)
+            marks = self._with_lost_claims(Ownership.of(live), identity, uid_of(live))
         claims = [claim for claim in marks.claims if self._lists(claim, identity)]
         if self._release in claims and self._was_borrowed(identity, live):
             # Marks that were copied from another object begin to count once the intent lists it.
@@ -193,6 +193,17 @@ class Claims:
         for release, found in zip(standing.others(self._release), theirs, strict=True):
             whole = driver.rewind(whole, found, release).object
         return driver.rewind(whole, own, self._release)
+
+    def _with_lost_claims(self, marks: Ownership, identity: Identity, uid: str) -> Ownership:
+        """`kubectl replace` wipes the marks, and `kubectl rollout undo` brings back old ones."""
+        versions = filter(None, (self.committed.get(identity), self.known.get(identity)))
+        recorded = {claim for entry in versions for claim in entry.ownership.claims}
+        missing = {*recorded, *self._run.head.sharers} - {*marks.claims, self._release}
+        held = {other: self.ledger.holding(other, identity, uid) for other in sorted(missing)}
+        if not (lost := {other: entry for other, entry in held.items() if entry}):
+            return marks
+        origin = marks.origin if marks.claims else next(iter(lost.values())).ownership.origin
+        return Ownership(claims=[*lost, *marks.claims], origin=origin)
 
     def _patchers(self, identity: Identity, live: Object) -> list[str]:
         """A patch whose fields have all been taken leaves no trace on the object."""

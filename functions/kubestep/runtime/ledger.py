@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from kubestep.model.annotations import is_patch
 from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.head import Head
 from kubestep.model.identity import Identity
@@ -15,6 +16,13 @@ from kubestep.runtime.run import Run
 class Listing(NamedTuple):
     entry: Entry
     settings: Settings
+
+
+def introduce(run: Run, others: Iterable[str]) -> None:
+    """Before the release writes to their objects: the claim that it adds there can get lost."""
+    for other in sorted(others):
+        release = Release(run.cluster.name, other)
+        run.store.change_head(release, lambda head: head.note_sharers([run.release]))
 
 
 class Ledger:
@@ -32,9 +40,15 @@ class Ledger:
             if release in self._heads and (listing := self._find(self._heads[release], identity)):
                 return listing
             # A release records its intent before it claims, so only a fresh read can say "void".
-            head = self._run.store.head(Release(self._run.cluster.name, release))
-            self._heads[release] = head
-            return self._find(head, identity)
+            return self._find(self._read(release), identity)
+
+    def holding(self, release: str, identity: Identity, uid: str) -> Entry | None:
+        """The release's committed version of this very object, unless it is letting go of it."""
+        with self._lock:
+            if release in self._heads and not self._held(self._heads[release], identity, uid):
+                return None
+            # A release records its intent before it drops a claim, so "yes" takes a fresh read.
+            return self._held(self._read(release), identity, uid)
 
     def staying(self, releases: Iterable[str], identity: Identity) -> dict[str, Listing]:
         listings = {release: self.listing(release, identity) for release in releases}
@@ -43,6 +57,17 @@ class Ledger:
     def starting_with(self, start: str) -> list[str]:
         releases = self._run.store.releases(f"{self._run.cluster.name}/{start}")
         return [release.name for release in releases]
+
+    def _read(self, release: str) -> Head:
+        self._heads[release] = self._run.store.head(Release(self._run.cluster.name, release))
+        return self._heads[release]
+
+    def _held(self, head: Head, identity: Identity, uid: str) -> Entry | None:
+        listing = self._find(head, identity)
+        if listing is None or listing.entry.leaving or head.committed is None:
+            return None
+        entry = self._index(head, head.committed.key).get(identity)
+        return entry if entry and entry.uid == uid and not is_patch(entry.object) else None
 
     def _find(self, head: Head, identity: Identity) -> Listing | None:
         if head.cluster_created_at != self._run.cluster.created_at:

@@ -15,7 +15,7 @@ from kubestep.model.plan import Change
 from kubestep.model.readiness import assess
 from kubestep.model.record import Entry, Found, Settings
 from kubestep.runtime.claims import Claims
-from kubestep.runtime.ledger import Listing
+from kubestep.runtime.ledger import Listing, introduce
 from kubestep.runtime.run import Run
 
 _REPLACING = Policy(settings=Settings(replace=True))
@@ -52,6 +52,8 @@ class Planner:
             entry.found = entry.found.model_copy(update={"displaced": displaced})
         if live is not None and not preview.writes and preview.repeatable:
             entry.version = version_of(live)
+        if preview.writes and self._run.pointer.next == "Apply":
+            self._meet_latecomers(entry)
         return self._change(entry, live, preview)
 
     def fate(self, entry: Entry, live: Object, standing: Ownership) -> Fate:
@@ -90,6 +92,14 @@ class Planner:
             warning = f"could not go back to the remaining release's version: {error}"
             return Change(identity=entry.identity, effect="unchanged", warnings=[warning])
         return change
+
+    def _meet_latecomers(self, entry: Entry) -> None:
+        """Neither side's record shows a claimant that has come since the intent was written."""
+        run, intended = self._run, self.claims.known[entry.identity].ownership
+        late = set(entry.ownership.others(self._release)) - set(intended.claims)
+        if late and not is_patch(entry.object):
+            introduce(run, late)
+            run.store.change_head(run.charter.release, lambda head: head.note_sharers(late))
 
     def _owed(self, entry: Entry, live: Object | None) -> Listing | None:
         """The version to go back to, with the marks to write: another release's, or that found."""

@@ -1,10 +1,12 @@
 """Arranges the decisions into waves, and records the run's intent before its first write."""
 
 from kubestep.model import replacement, scheduling
+from kubestep.model.annotations import is_patch
 from kubestep.model.head import Head, Unfinished
 from kubestep.model.plan import Decision, Decisions, Removal
 from kubestep.model.pointer import Pointer
 from kubestep.model.record import Record
+from kubestep.runtime.ledger import introduce
 from kubestep.runtime.run import Run
 from kubestep.runtime.step import step
 
@@ -38,6 +40,7 @@ def handler(run: Run) -> Pointer:
         entries = [decision.entry for decision in decisions]
         run.store.write(key, Record(settings=run.policy.settings, entries=entries, secrets=secrets))
         run.store.write(run.keys.schedule(run.pointer.plan), schedule)
+        introduce(run, _joined(run, decisions))
         if schedule.has_writes or schedule.expiring or run.head.unfinished:
             run.store.change_head(run.charter.release, lambda head: _intend(run, head, key))
     return run.pointer.then("DeleteImmutable" if schedule.deletes_before(0) else "Apply")
@@ -53,6 +56,13 @@ def _decisions(run: Run) -> list[Decision]:
             removal = Removal(identity=identity, effect="deleted")
             found[identity] = Decision(entry=leaving, removal=removal)
     return [found[identity] for identity in sorted(found)]
+
+
+def _joined(run: Run, decisions: list[Decision]) -> set[str]:
+    """The other claimants of the objects that the run is about to write."""
+    written = (d.entry for d in decisions if d.change and d.change.is_write)
+    claimed = (entry for entry in written if not entry.leaving and not is_patch(entry.object))
+    return {other for entry in claimed for other in entry.ownership.others(run.release)}
 
 
 def _intend(run: Run, head: Head, key: str) -> None:
