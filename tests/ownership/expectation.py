@@ -82,6 +82,9 @@ class Expectation:
     declared: dict[str, Declaration] = field(default_factory=dict)
     astray: dict[str, str] = field(default_factory=dict)
     """The uids of objects that a third release replaced, and that may not be replaced back."""
+    adopted: set[tuple[str, str]] = field(default_factory=set)
+    """Each release, with the objects that were there before it claimed them."""
+    declared_before: dict[str, Declaration] = field(default_factory=dict)
 
     def holders(self, name):
         return {release for release, each in self.declared.items() if name in each.objects}
@@ -109,10 +112,15 @@ class Expectation:
         before, target = self.declared.get(release, NOTHING), declaration or NOTHING
         for name in target.objects.keys() - before.objects.keys():
             self._claim(release, name)
+        goes_back = declaration is not None and declaration == self.declared_before.get(release)
+        if declaration is None:
+            self.declared_before.pop(release, None)
+        elif before is not NOTHING and declaration != before:
+            self.declared_before[release] = before
         self.declared[release] = target
         for name in before.objects.keys() - target.objects.keys():
             if not self.holders(name):
-                self._let_go(release, name, before, declaration, answer, after)
+                self._let_go(release, name, before, declaration, answer, after, goes_back)
             elif f"/{name}: could not go back" in answer.reason:
                 assert self._is_guarded(release, name), f"{name} was not handed back"
                 self.astray[name] = uid(after[name])
@@ -159,7 +167,9 @@ class Expectation:
         return stack_of(release) in (stacks or {self.histories[name].keeper})
 
     def _claim(self, release, name):
+        self.adopted.add((release, name))
         if name not in self.objects:
+            self.adopted.remove((release, name))
             self.histories[name] = History(is_created=True)
         elif not self.holders(name):
             earlier = self.histories[name]
@@ -167,11 +177,13 @@ class Expectation:
             found = (Version.of(self.objects[name]), earlier)
             self.histories[name] = History(is_created, found=found)
 
-    def _let_go(self, release, name, before, declaration, answer, after):
+    def _let_go(self, release, name, before, declaration, answer, after, goes_back):
         history, was = self.histories[name], Version.of(self.objects[name])
-        is_owned = history.is_created or (before.takes and (declaration or before).takes)
+        is_told = before.takes and (declaration or before).takes
+        is_owned = history.is_created or (is_told and not goes_back)
+        is_spared = goes_back and history.is_created and (release, name) in self.adopted
         is_marked = before.objects[name].keep or (was.keep and is_owned)
-        is_kept = is_marked or (declaration is not None and not declaration.prune)
+        is_kept = is_marked or is_spared or (declaration is not None and not declaration.prune)
         if is_owned and not is_kept:
             assert name not in after, f"{name} is left, though nothing keeps it"
             return

@@ -65,7 +65,7 @@ def revision_from(intent: Record, forward: LegResult) -> Record:
     receipts = {result.identity: result for result in forward.results if result.uid}
     entries = [entry for entry in intent.entries if not entry.leaving]
     for entry in entries:
-        entry.existed = False
+        entry.adopted, entry.existed = entry.adopted or entry.existed, False
         if entry.ownership.origin == "created" and not is_patch(entry.object):
             entry.found = None
         if not entry.version and (receipt := receipts.get(entry.identity)):

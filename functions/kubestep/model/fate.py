@@ -38,7 +38,7 @@ def fate_of(
     """A verdict of "delete" still has to pass the driver, which knows what the object holds."""
     if others := standing.others(release):
         return Fate("release", f"{', '.join(others)} still claims it")
-    is_borrowed = standing.origin == "borrowed" and not owns_borrowed
+    is_borrowed = standing.origin == "borrowed" and (policy.undoes or not owns_borrowed)
     if not committed and not policy.claims_only and (entry.existed or is_borrowed):
         return GIVE_BACK if entry.found else Fate("keep", "it was there before")
     # The mark of the object's owner is no reason to leave this release's values on it.
@@ -53,4 +53,7 @@ def fate_of(
     if is_borrowed and not reason:
         return GIVE_BACK if entry.found else Fate("keep", "it was there before")
     reason = reason or guards.part_of_the_cluster(entry.identity)
+    if policy.undoes and entry.adopted:
+        # If it was moved here, the release that gave it may be rolled back after this one.
+        reason = reason or "it was there before the change that is undone"
     return Fate("keep", reason) if reason else Fate("delete")

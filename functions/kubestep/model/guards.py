@@ -33,6 +33,10 @@ def part_of_the_cluster(identity: Identity) -> str | None:
     return "the cluster needs it" if is_system or identity == AWS_AUTH else None
 
 
+def comes_with_its_namespace(identity: Identity) -> bool:
+    return (*identity.group_kind, identity.name) in _NAMESPACE_DEFAULTS
+
+
 def pruning_is_off(policy: Policy) -> str | None:
     if policy.keep_because:
         return policy.keep_because
@@ -92,7 +96,7 @@ def contents_among(
 
 def _is_expendable(obj: Object, leaving: set[Identity]) -> bool:
     identity = Identity.of(obj)
-    is_default = (*identity.group_kind, identity.name) in _NAMESPACE_DEFAULTS
+    is_default = comes_with_its_namespace(identity)
     is_disposable = identity.group_kind in DISPOSABLE_KINDS
     return is_default or is_disposable or is_terminating(obj) or identity in leaving
 

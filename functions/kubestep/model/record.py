@@ -54,6 +54,8 @@ class Entry(Stored):
     found: Found | None = None
     existed: bool = False
     """It was there before a run that has not committed claimed it, so that run cannot delete it."""
+    adopted: bool = False
+    """It was there before the revision that first claimed it, so no undo deletes it."""
     replaced_in: int = 0
     """The last revision that deleted and recreated it."""
     leaving: bool = False

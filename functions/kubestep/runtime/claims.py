@@ -5,6 +5,7 @@ from functools import cached_property
 from kubestep.model import managers, ownership
 from kubestep.model.annotations import MODE, is_patch
 from kubestep.model.errors import KubestepError, MissingError, TransientError
+from kubestep.model.guards import comes_with_its_namespace
 from kubestep.model.identity import Identity, Object
 from kubestep.model.ownership import Ownership, is_terminating, uid_of, version_of
 from kubestep.model.readiness import assess
@@ -74,7 +75,8 @@ class Claims:
                 "first, with `Prune: false` if it must stay, and add it again afterwards."
             )
         entry = Entry(object=declared.object, digest=declared.digest, pinned=declared.pinned)
-        entry.replaced_in = known.replaced_in if known else 0
+        if known:
+            entry.replaced_in, entry.adopted = known.replaced_in, known.adopted
         if live is None:
             return self._absent(entry, known)
         if is_terminating(live):
@@ -144,6 +146,11 @@ class Claims:
             or policy.settings.take_ownership
             or (not standing.is_open_to(self._release) and self._returns(entry, live, standing))
         )
+        if not overwrite and standing == Ownership() and comes_with_its_namespace(entry.identity):
+            raise KubestepError(
+                "already exists, since Kubernetes makes it in every Namespace. Annotate it with "
+                f"`{MODE}: patch` to set fields on it."
+            )
         return ownership.join(standing, self._release, overwrite=overwrite)
 
     def _returns(self, entry: Entry, live: Object, standing: Ownership) -> bool:
