@@ -1,6 +1,7 @@
 """Turns a run that reached Finish into a revision, or into a failure, and an outcome."""
 
 import time
+from collections.abc import Iterator
 from functools import cached_property
 
 from kubestep.model import conclusion, wording
@@ -109,8 +110,7 @@ class Ending:
             return self.closing.as_recorded(head, outcome)
         self._before = head.model_copy(deep=True)
         head.draining.pop(run, None)
-        last_leg = self._back or self._forward
-        if charter and holds_lock and (succeeded or (last_leg.is_complete and self._is_restore())):
+        if charter and holds_lock and (succeeded or self._leaves_nothing_to_undo(charter)):
             head.unfinished = None
         if charter and succeeded:
             self._commit(head, charter, revision)
@@ -125,6 +125,22 @@ class Ending:
         self.closing.add_outputs(head, outcome)
         self.closing.record(head, outcome)
         return outcome
+
+    def _leaves_nothing_to_undo(self, charter: Charter) -> bool:
+        last_leg = self._back or self._forward
+        if last_leg.stopped or not self._is_restore():
+            return False
+        if last_leg.is_complete:
+            return True
+        # Drift that `reconcile` could not mend is still only drift, unless it deleted something.
+        is_reconcile = self._back is None and charter.inherited is None
+        return is_reconcile and not any(
+            wave.replacements for schedule in self._schedules() for wave in schedule.waves
+        )
+
+    def _schedules(self) -> Iterator[Schedule]:
+        keys = map(self._keys.schedule, range(self._pointer.plan + 1))
+        return filter(None, (self._store.find(key, Schedule) for key in keys))
 
     def _is_restore(self) -> bool:
         return self._charter is not None and self._charter.legs[self._pointer.leg].policy.carry_on
@@ -176,9 +192,7 @@ class Ending:
         restoring = (self._back or self._forward) if self._is_restore() else None
         if restoring and not restoring.stopped:
             return []
-        keys = map(self._keys.schedule, range(self._pointer.plan + 1))
-        schedules = filter(None, (self._store.find(key, Schedule) for key in keys))
-        written = {identity for schedule in schedules for identity in schedule.written}
+        written = {identity for schedule in self._schedules() for identity in schedule.written}
         reached = restoring.results + restoring.failures if restoring else []
         rest = written - {result.identity for result in reached}
         return [f"{identity}: the restore did not get to it." for identity in sorted(rest)]
