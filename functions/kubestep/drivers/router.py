@@ -36,10 +36,11 @@ class Drivers:
             driver.refresh()
 
     def _driver(self, is_addon: bool) -> Driver:
-        with self._lock:
-            if is_addon not in self._made:
-                self._made[is_addon] = self._make(is_addon)
-            return self._made[is_addon]
+        if is_addon not in self._made:
+            with self._lock:
+                if is_addon not in self._made:
+                    self._made[is_addon] = self._make(is_addon)
+        return self._made[is_addon]
 
     def _make(self, is_addon: bool) -> Driver:
         if is_addon:

@@ -2,8 +2,10 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Generic, TypeVar
 
 from kubestep.drivers.protocol import PARALLEL_REQUESTS
@@ -13,6 +15,8 @@ from kubestep.model.pointer import Pointer, Progress
 from kubestep.runtime.run import Run
 
 T = TypeVar("T")
+_Outcome = TransientError | bool
+"""True if the item is settled, and False if there was no time to try it."""
 
 # The pointer lists a batch's pending items, so batches have to be small.
 _BATCH_SIZE = 500
@@ -68,8 +72,10 @@ class Batches(Generic[T]):
         """Try what is pending. Returns when the first of those that remain is to be given up."""
         progress, batch = self._progress, self._batches[self._progress.batch]
         indexes = range(len(batch)) if progress.pending is None else progress.pending
-        tries = [(i, pool.submit(self._try, batch[i])) for i in indexes if i < len(batch)]
-        outcomes = [(index, future.result()) for index, future in tries]
+        queue = deque(index for index in indexes if index < len(batch))
+        threads = range(min(PARALLEL_REQUESTS, len(queue)))
+        shares = [pool.submit(self._drain, batch, queue) for _ in threads]
+        outcomes = sorted(chain.from_iterable(share.result() for share in shares))
         now, pending, limits, waiting = time.time(), [], [], []
         since = progress.waiting_since or now
         for index, outcome in outcomes:
@@ -92,8 +98,17 @@ class Batches(Generic[T]):
             )
         return min(limits, default=math.inf)
 
-    def _try(self, item: T) -> TransientError | bool:
-        """True if the item is settled, and False if there was no time to try it."""
+    def _drain(self, batch: Sequence[T], queue: deque[int]) -> list[tuple[int, _Outcome]]:
+        """One thread's share. A future for each item would cost more than most items do."""
+        outcomes: list[tuple[int, _Outcome]] = []
+        while True:
+            try:
+                index = queue.popleft()
+            except IndexError:
+                return outcomes
+            outcomes.append((index, self._try(batch[index])))
+
+    def _try(self, item: T) -> _Outcome:
         if self._run.should_pause():
             return False
         try:

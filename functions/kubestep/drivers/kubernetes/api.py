@@ -68,7 +68,7 @@ class Api:
         writes: bool,
     ) -> Object:
         """Repeating a write is safe, since each carries the version that it was decided on."""
-        url = f"{self._context.cluster.endpoint}{path}{'?' if query else ''}{urlencode(query)}"
+        url = path + _query_string(tuple(query.items()))
         for attempts_left in reversed(range(_ATTEMPTS)):
             headers["Authorization"] = f"Bearer {self._bearer()}"
             if writes:
@@ -131,10 +131,16 @@ class Api:
 @lru_cache(maxsize=8)
 def _client(endpoint: str, ca_pem: str) -> Any:
     client = ApiClient(Configuration(host=endpoint))
-    client.rest_client.pool_manager = urllib3.PoolManager(
-        maxsize=PARALLEL_REQUESTS, retries=False, ssl_context=tls_context(ca_pem)
+    # The one host's pool takes bare paths, and so spares each request two parsings of its URL.
+    client.rest_client.pool_manager = urllib3.connection_from_url(
+        endpoint, maxsize=PARALLEL_REQUESTS, retries=False, ssl_context=tls_context(ca_pem)
     )
     return client
+
+
+@lru_cache(maxsize=64)
+def _query_string(query: tuple[tuple[str, Any], ...]) -> str:
+    return f"?{urlencode(query)}" if query else ""
 
 
 def tls_context(ca_pem: str) -> ssl.SSLContext:
