@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate
 
+# Functions and tools start hundreds of times, and would compile their source each time.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test faults histories bench lint lock
 
 install: .venv/installed
@@ -13,6 +16,7 @@ install: .venv/installed
 		"$$(sed -n 's/^\(uv==[^ ]*\).*/\1/p' requirements-dev.txt)"
 	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --require-hashes -r requirements-dev.txt
 	$(BIN)/uv pip install --quiet --python .venv --no-deps --no-build-isolation --editable .
+	$(BIN)/python -m compileall -q functions tools
 	touch $@
 
 demo: install

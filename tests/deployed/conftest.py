@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubestep_tools.app import app_root
+from kubestep_tools.cli.scaffold import write_app
 from kubestep_tools.sandbox.sandbox import Sandbox
 from tests.cdk.loading import cdk, kubestep
 from tests.deployed import stories, toolchain
@@ -27,11 +27,9 @@ def account(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def provider(account, tmp_path_factory):
-    """The stack that `sam build && sam deploy` makes, with its deployer admitted to the cluster."""
+    """The stack from `kubestep init`, `sam build` and `sam deploy`, admitted to the cluster."""
     app = tmp_path_factory.mktemp("app")
-    for name in ("functions", "infra", "statemachine"):
-        shutil.copytree(app_root() / name, app / name, ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(app_root() / "samconfig.toml", app)
+    write_app(app)
     toolchain.sam("build", cwd=app)
     toolchain.sam("deploy", "--no-confirm-changeset", cwd=app, env=account.environment)
     shutil.rmtree(app)

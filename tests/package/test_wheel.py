@@ -7,7 +7,7 @@ import pytest
 from uv import find_uv_bin
 
 from kubestep_tools.app import app_root
-from tests.deployed import toolchain
+from kubestep_tools.cli.scaffold import write_app
 from tests.deployed.toolchain import run, without_aws
 
 pytestmark = pytest.mark.xdist_group("wheel")
@@ -21,7 +21,7 @@ def kubestep(tmp_path_factory):
     run([uv, "build", *building, app_root()])
     (wheel,) = folder.glob("*.whl")
     run([uv, "venv", "--python", sys.executable, folder / "venv"])
-    pins = ["--constraints", app_root() / "requirements-dev.txt", "--compile-bytecode"]
+    pins = ["--constraints", app_root() / "requirements-dev.txt"]
     run([uv, "pip", "install", "--python", folder / "venv", *pins, f"{wheel}[sandbox]"])
     yield folder / "venv" / "bin" / "kubestep"
     shutil.rmtree(folder)
@@ -37,12 +37,13 @@ def test_demo_tells_its_whole_story(kubestep, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_init_writes_an_app_that_sam_builds(kubestep, tmp_path):
-    run([kubestep, "init", "provider"], cwd=tmp_path, env=without_aws())
-    toolchain.sam("build", cwd=tmp_path / "provider")
+def test_init_writes_the_app_that_the_deployed_tests_build(kubestep, tmp_path):
+    def contents(folder):
+        files = (path for path in folder.rglob("*") if path.is_file())
+        return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
-    built = tmp_path / "provider" / ".aws-sam" / "build"
-    code = next(built.glob("*/kubestep/steps/diff.py")).parents[2]
-    importing = "import kubestep.steps.diff, kubestep.drivers.kubernetes.driver"
-    run([toolchain.python_bin() / "python3.13", "-S", "-c", importing], cwd=code, env=without_aws())
-    shutil.rmtree(built)
+    run([kubestep, "init", "from-wheel"], cwd=tmp_path, env=without_aws())
+    write_app(tmp_path / "from-checkout")
+
+    assert "functions/kubestep/steps/diff.py" in contents(tmp_path / "from-wheel")
+    assert contents(tmp_path / "from-wheel") == contents(tmp_path / "from-checkout")

@@ -5,6 +5,8 @@ import urllib3
 
 from kubestep_tools.sandbox.cloudformation import BadAnswerError
 
+pytestmark = pytest.mark.xdist_group("probe")
+
 
 def watchdog_detail(probe, execution):
     stored = probe.client("s3").get_object(Bucket=probe.bucket, Key=execution["name"])

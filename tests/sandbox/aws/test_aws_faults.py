@@ -5,6 +5,8 @@ import pytest
 
 from kubestep_tools.sandbox.faults import Fault
 
+pytestmark = pytest.mark.xdist_group("probe")
+
 CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
 
 

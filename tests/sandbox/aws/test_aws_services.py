@@ -6,6 +6,8 @@ from http.client import HTTPConnection
 import pytest
 from botocore.exceptions import ClientError
 
+pytestmark = pytest.mark.xdist_group("probe")
+
 
 def invoke(probe, function, event):
     name = probe.lambdas.function(function).arn

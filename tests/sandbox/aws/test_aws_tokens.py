@@ -7,6 +7,8 @@ from botocore.auth import SigV4QueryAuth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
+pytestmark = pytest.mark.xdist_group("probe")
+
 STS = "https://sts.us-east-1.amazonaws.com"  # only signed for, never called
 
 
