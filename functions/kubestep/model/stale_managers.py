@@ -19,7 +19,7 @@ def repaired(
     for entry in entries:
         version = entry.get("apiVersion", api_version)
         is_stale = version != api_version and is_gone(version)
-        moved = entry | {"apiVersion": api_version} if is_stale else entry
+        moved: Manager = entry | {"apiVersion": api_version} if is_stale else entry
         if twin := result.get(key := managers.key_of(moved)):
             fields = fieldsets.union(twin.get("fieldsV1") or {}, moved.get("fieldsV1") or {})
             moved = twin | {"fieldsV1": fields}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from kubestep.drivers.kubernetes import health, previewing
+from kubestep.drivers.kubernetes import health, previewing, unserved
 from kubestep.drivers.kubernetes.api import Api
 from kubestep.drivers.kubernetes.contents import Contents
 from kubestep.drivers.kubernetes.discovery import Discovery
@@ -66,6 +66,8 @@ class KubernetesDriver:
         return self._reader.look_up(reference, namespace)
 
     def preview(self, wish: Wish, live: Object | None) -> Preview:
+        if instead := unserved.preview(wish, live, self._discovery, self._reader, self._writer):
+            return instead
         identity = wish.entry.identity
         resource = self._discovery.require(wish.entry.object["apiVersion"], identity)
         if resource.namespaced != bool(identity.namespace):
