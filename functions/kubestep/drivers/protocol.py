@@ -76,6 +76,8 @@ class Wish:
     validate: bool
     explain: bool
     """List the fields that change, for a person to read."""
+    undone_to: Entry | None = None
+    """The same object in the revision that the run goes back to, if it surely is an undo."""
 
     @property
     def is_as_committed(self) -> bool:

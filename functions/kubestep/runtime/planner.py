@@ -184,7 +184,15 @@ class Planner:
             marks_differ=live is not None and _marks_differ(entry, live, committed),
             validate=validate,
             explain=self._run.is_plan,
+            undone_to=claims.undone_to(identity) if self._is_surely_an_undo() else None,
         )
+
+    def _is_surely_an_undo(self) -> bool:
+        """A second try at an update that was rolled back looks like the undo of that rollback."""
+        after, base = self._run.policy.undo_after, self._run.charter.base
+        if not (after and base):
+            return False
+        return all(r.digest != base.digest for r in self._run.head.revisions if r.number < after)
 
     def _instead_of_replacing(self, wish: Wish, live: Object, preview: Preview) -> Change | None:
         """None if the object may be replaced. Raises if it may not, and nothing else will do."""

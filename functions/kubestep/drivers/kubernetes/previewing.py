@@ -36,15 +36,17 @@ def preview(wish: Wish, live: Object | None, reader: Reader, writer: Writer) -> 
 
 
 def _spent_job(wish: Wish, live: Object | None) -> Preview | None:
-    """A Job that has run and expired is not run again, neither by an update nor by a restore."""
-    if not (wish.committed and wish.is_as_committed and adaptations.expires(wish.entry.object)):
+    """A Job that has run and expired is not run again, neither by an update nor by an undo."""
+    versions = filter(None, (wish.committed, wish.undone_to))
+    ran = next((version for version in versions if version.digest == wish.entry.digest), None)
+    if not (ran and adaptations.expires(wish.entry.object)):
         return None
     if live is None:
         return Preview("unchanged", reason="it has already run", verify=False)
     ownership = wish.entry.ownership
     is_ours_alone = ownership.origin == "created" and len(ownership.claims) == 1
-    was_run_anew = len({str(version) for version in wish.earlier}) > 1
-    if wish.policy.undoes and is_ours_alone and was_run_anew and uid_of(live) != wish.committed.uid:
+    was_run_anew = wish.committed and any(version != ran.object for version in wish.earlier)
+    if wish.policy.undoes and is_ours_alone and was_run_anew and uid_of(live) != ran.uid:
         return Preview("deleted", reason="its earlier version has already run", verify=False)
     return None
 

@@ -1,0 +1,38 @@
+"""Going back does not run a Job again that has run and expired."""
+
+import pytest
+
+from tests.objects import job
+from tests.writing.building import succeeded
+
+OLD = job("migrate", ttlSecondsAfterFinished=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds"),
+    [("migrate", 0), ("migrate", 3600), ("migrate-2", 3600)],
+    ids=["successor expired", "successor still there", "successor of another name"],
+)
+def test_rollback_does_not_run_the_old_job_again(sandbox, app, kube, namespace, name, seconds):
+    app.deploy(OLD, Replace=True)
+    kube.wait_for(lambda: not kube.list("Job", namespace))
+    app.deploy(job(name, image="example.test/app:2", ttlSecondsAfterFinished=seconds), Replace=True)
+    kube.wait_for(lambda: seconds or not kube.list("Job", namespace))
+
+    with sandbox.intercept() as calls:
+        succeeded(app.resource.roll_back())
+
+    assert not [call for call in calls if call.is_write and call.method == "PATCH"]
+    assert not kube.list("Job", namespace)
+
+
+def test_second_try_after_a_rollback_runs_the_new_job_again(app, kube, namespace):
+    new = job("migrate-2", ttlSecondsAfterFinished=3600)
+    app.deploy(OLD)
+    app.deploy(new)
+    succeeded(app.resource.roll_back())
+    assert not kube.get("Job", "migrate-2", namespace)
+
+    app.deploy(new)
+
+    assert kube.get("Job", "migrate-2", namespace)["status"]["succeeded"] == 1
