@@ -135,6 +135,7 @@ def test_custom_resource_restored_to_v1_loses_what_v2_added(app, group, read):
     definition["spec"]["versions"][0] = crd(group, "v1", "v2")["spec"]["versions"][0]
     app.deploy(definition, widget_at("v1", group))
 
-    app.refusal(definition, widget_at("v2", group, colour="red"), failing_job())
+    reason = app.refusal(definition, widget_at("v2", group, colour="red"), failing_job())
 
+    assert reason.startswith("Job/") and "Restored revision 1." in reason
     assert read("v2")["spec"] == {"size": 1}

@@ -27,6 +27,11 @@ def repaired(
     return list(result.values())
 
 
+def last_applied_at(live: Object, manager: str) -> str:
+    ours = filter(managers.named(manager), fieldsets.managers_of(live))
+    return next((entry["apiVersion"] for entry in ours if entry["operation"] == "Apply"), "")
+
+
 def as_if_applied(body: Object, live: Object, manager: str) -> Object:
     """What an apply would leave, for a dry run to try as an update, which such entries allow."""
     dropped = fieldsets.lacking(body, fieldsets.owned(live, managers.named(manager)))

@@ -22,6 +22,7 @@ _DENIED = re.compile(r"denied the request|ValidatingAdmissionPolicy '")
 _WEBHOOK_DOWN = re.compile(r"failed calling webhook|conversion webhook for")
 _NOT_YET = re.compile(r"being terminated|is terminating|status unknown for quota")
 _VERSION_GONE = re.compile(r"request to convert CR (?:to|from) an invalid group/version: (\S+)")
+_VERSION_OUTGROWN = re.compile(r"to last applied version: .*field not declared in schema", re.S)
 _MALFORMED = re.compile(
     r"failed to create typed (patch|live) object|failed to create manager for existing fields"
     r"|failed to convert new object|request is too large|larger than max"
@@ -67,7 +68,10 @@ class AlreadyExistsError(ConflictError):
 
 
 class VersionGoneError(TransientError):
-    """The object's field managers name an API version that its CRD no longer has."""
+    """The object's field managers name an API version that it cannot be converted to.
+
+    An empty `api_version` stands for the one at which it was last applied.
+    """
 
     def __init__(self, message: str, api_version: str) -> None:
         super().__init__(message, ARRIVAL_PATIENCE)
@@ -110,6 +114,8 @@ def _by_code(code: int, status: Object, message: str) -> Exception:
         return RejectedError(
             re.sub(r"^failed to create typed \w+ object \(.*?\): ", "", message), "schema"
         )
+    if _VERSION_OUTGROWN.search(message):
+        return VersionGoneError(message, "")
     if code == 500:
         gone = _VERSION_GONE.search(message)
         return (

@@ -9,7 +9,7 @@ from kubestep.drivers.kubernetes.failures import InvalidError
 from kubestep.drivers.kubernetes.reading import Reader, is_partial
 from kubestep.drivers.kubernetes.writing import Writer, marked, with_metadata
 from kubestep.drivers.protocol import Preview, Wish
-from kubestep.model import adaptations, fieldsets, managers
+from kubestep.model import adaptations, fieldsets, managers, stale_managers
 from kubestep.model.annotations import KEPT, is_patch, replace_mode
 from kubestep.model.differences import content_of, differences
 from kubestep.model.errors import MissingError, RejectedError, TransientError
@@ -240,7 +240,11 @@ class _Update:
         if after is not None and content_of(after) == content_of(live):
             # A field newly declared at its default changes nothing yet, but has to become ours.
             is_owned = wish.is_as_committed or self._applied(after) == self._applied(live)
-            if is_owned and not wish.marks_differ and not self._kubectl:
+            # Fields that the undone write set at another version may not show at this one.
+            last = stale_managers.last_applied_at(live, self._manager)
+            if wish.policy.undoes and last not in ("", body["apiVersion"]):
+                result.reason = f"goes back from {last}"
+            elif is_owned and not wish.marks_differ and not self._kubectl:
                 result.effect, result.writes = "unchanged", []
             else:
                 result.reason = "only who owns it changes"

@@ -79,7 +79,8 @@ class Writer:
             whole = self._api.get(self._path(body))
             if as_read(whole) != as_read(live):
                 raise ConflictError("It changed while it was being read.") from None
-            whole = self._repaired(whole, Address.of(whole), error.api_version)
+            gone = error.api_version or stale_managers.last_applied_at(whole, manager)
+            whole = self._repaired(whole, Address.of(whole), gone)
         if dry_run:
             after = stale_managers.as_if_applied(body, whole, manager)
             return self.put(after, whole, manager, dry_run=True, fieldValidation="Strict")
