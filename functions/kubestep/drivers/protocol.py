@@ -164,3 +164,6 @@ class Driver(Protocol):
         `successor` is the declaration that is about to take its place, and `committed` is the
         object in the release's current revision.
         """
+
+    def delete_without_volumes(self, live: Object) -> None:
+        """Start deleting, but leave the data that the object would take along."""

@@ -3,7 +3,7 @@
 from kubestep.model.annotations import delete_mode, is_patch
 from kubestep.model.errors import RejectedError, StalePlanError, TransientError
 from kubestep.model.fate import Fate
-from kubestep.model.guards import deletes_its_volumes
+from kubestep.model.guards import deletes_its_volumes, has_volumes
 from kubestep.model.identity import Identity, Object
 from kubestep.model.ownership import Ownership, is_terminating, stack_of, uid_of
 from kubestep.model.plan import Removal, Result
@@ -11,7 +11,6 @@ from kubestep.model.readiness import assess
 from kubestep.model.record import Entry
 from kubestep.runtime.planner import Planner
 from kubestep.runtime.run import Run
-from kubestep.runtime.sparing import deleted_without_volumes
 
 _NOT_OURS = Fate("keep", "it no longer carries this release's claim")
 _VOLUMES_STAY = "its PersistentVolumeClaims were kept, since an undo deletes no data."
@@ -71,7 +70,8 @@ def _delete(run: Run, entry: Entry, committed: Entry | None, live: Object) -> li
     """Only a version that was committed, and is not being undone, may take its volumes along."""
     driver = run.drivers.of(entry.identity)
     is_undone = run.policy.undoes or committed is None or committed.digest != entry.digest
-    if is_undone and deleted_without_volumes(driver, live):
+    if is_undone and has_volumes(live):
+        driver.delete_without_volumes(live)
         return [_VOLUMES_STAY] if deletes_its_volumes(entry.object) else []
     driver.delete(live, committed=committed)
     return []

@@ -2,7 +2,7 @@
 
 from kubestep.model.annotations import replace_mode
 from kubestep.model.errors import StalePlanError
-from kubestep.model.guards import keeps_its_pods
+from kubestep.model.guards import has_volumes, keeps_its_pods
 from kubestep.model.identity import Object
 from kubestep.model.ownership import is_terminating, uid_of, version_of
 from kubestep.model.plan import Change, Removal, Result
@@ -11,7 +11,6 @@ from kubestep.runtime.batches import Batches
 from kubestep.runtime.letting_go import await_removal, let_go
 from kubestep.runtime.planner import Planner
 from kubestep.runtime.run import Run
-from kubestep.runtime.sparing import deleted_without_volumes
 from kubestep.runtime.step import step
 
 
@@ -38,8 +37,9 @@ def _delete(run: Run, change: Change) -> None:
         driver = run.drivers.of(change.identity)
         is_forced = replace_mode(entry.object) == "force"
         may_lose_data = is_forced and not run.policy.undoes and not change.stand_in
-        is_plain = may_lose_data or keeps_its_pods(entry.object, live)
-        if is_plain or not deleted_without_volumes(driver, live):
+        if has_volumes(live) and not (may_lose_data or keeps_its_pods(entry.object, live)):
+            driver.delete_without_volumes(live)
+        else:
             driver.delete(live, entry.object)
         live = planner.read(entry)
     await_removal(live, change.uid)

@@ -143,6 +143,9 @@ class AddonDriver:
             live, preserve=committed is None or committed.object["spec"]["preserve"]
         )
 
+    def delete_without_volumes(self, live: Object) -> None:
+        self.delete(live)
+
     def _outcome(self, name: str) -> Verdict | None:
         """Of the update that this plan has sent, if it is known to have sent one."""
         update_id = self._writer.sent_update(name)

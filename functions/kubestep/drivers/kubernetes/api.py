@@ -130,7 +130,7 @@ class Api:
 
 @lru_cache(maxsize=8)
 def _client(endpoint: str, ca_pem: str) -> Any:
-    client = ApiClient(Configuration(host=endpoint))
+    client: Any = ApiClient(Configuration(host=endpoint))
     # The one host's pool takes bare paths, and so spares each request two parsings of its URL.
     client.rest_client.pool_manager = urllib3.connection_from_url(
         endpoint, maxsize=PARALLEL_REQUESTS, retries=False, ssl_context=tls_context(ca_pem)
