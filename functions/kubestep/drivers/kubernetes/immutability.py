@@ -8,6 +8,7 @@
 """
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 
@@ -33,9 +34,11 @@ _CLUSTER_IP = ("f:spec", "f:clusterIP")
 _PODS = Resource("v1", "Pod", "pods", True)
 
 
-def unspoken_refusal(body: Object, live: Object, dropped: set[Path]) -> InvalidError | None:
+def unspoken_refusal(
+    body: Object, live: Object, dropped_by: Callable[[Object], set[Path]]
+) -> InvalidError | None:
     """The server lets a headless Service drop `clusterIP: None`, and leaves it headless."""
-    is_dropped = kind_of(body) == SERVICE and _CLUSTER_IP in dropped
+    is_dropped = kind_of(body) == SERVICE and _CLUSTER_IP in dropped_by(body)
     stays_headless = text_at(live, "spec", "clusterIP") == "None" and (
         text_at(body, "spec", "type") != "ExternalName"
     )

@@ -112,7 +112,7 @@ class _Update:
             return Preview("unchanged", writes, warnings=draft.warnings, repeatable=False)
         is_whole = not is_patch(self._wish.entry.object)
         returning = self._with_found_values(draft.body)
-        unspoken = immutability.unspoken_refusal(returning, self._live, self._dropped(returning))
+        unspoken = immutability.unspoken_refusal(returning, self._live, self._dropped)
         if unspoken and is_whole:
             return self._by_replacement(unspoken)
         if returning != draft.body:
