@@ -47,7 +47,8 @@ def test_references_are_resolved_and_a_restore_brings_back_the_earlier_values(
 
     plan = witness.by_hand("plan", properties=update)["output"]
     fields = {each["path"]: each for change in plan["changes"] for each in change["fields"]}
-    assert fields["data.url"]["old"] == fields["data.url"]["new"] == '"db://app:[redacted]@db"'
+    assert fields["data.url"]["old"] == "[redacted]"
+    assert fields["data.url"]["new"] == '"db://app:[redacted]@db"'
 
     assert witness.request("Update", **update).ok
     assert_holds(kube, namespace, *second)

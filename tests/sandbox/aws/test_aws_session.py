@@ -10,7 +10,10 @@ import pytest
 
 from tests.sandbox.aws.conftest import APP
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the processes in /proc")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="reads the processes in /proc"),
+    pytest.mark.xdist_group("probe"),
+]
 
 RUNNER = """
 import pathlib, sys
@@ -19,8 +22,6 @@ sys.exit(run_command(sys.argv[2:], pathlib.Path(sys.argv[1])))
 """
 COMMAND = """
 import json, os, signal, subprocess, sys, time, boto3
-
-pytestmark = pytest.mark.xdist_group("probe")
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
 subprocess.Popen(["sleep", "600"])
 subprocess.run(["kubectl", "get", "namespace", "default"], check=True, capture_output=True)
