@@ -6,6 +6,7 @@ from decimal import Decimal, InvalidOperation
 from kubestep.model import fieldsets, managers
 from kubestep.model.encoding import encode_base64
 from kubestep.model.identity import Identity, Object, annotations_of
+from kubestep.model.kinds import JOB, SECRET
 from kubestep.model.lookup import mappings_at, text_at
 
 REPLICAS = ("f:spec", "f:replicas")
@@ -21,7 +22,7 @@ _UNITS |= {f"{unit}i": Decimal(1024**power) for power, unit in enumerate("KMGTPE
 def normalized(declared: Object) -> Object:
     """What can be settled without the live object. The declaration itself is left as it is."""
     group_kind = Identity.of(declared).group_kind
-    if group_kind == ("", "Secret") and isinstance(declared.get("stringData"), dict):
+    if group_kind == SECRET and isinstance(declared.get("stringData"), dict):
         # The server moves stringData into data, where a key that is dropped later would stay.
         encoded = {k: encode_base64((v or "").encode()) for k, v in declared["stringData"].items()}
         return _without(declared, "stringData") | {"data": (declared.get("data") or {}) | encoded}
@@ -75,7 +76,7 @@ def without_later_metrics(body: Object, live: Object) -> Object:
 
 
 def expires(declared: Object) -> bool:
-    is_job = Identity.of(declared).group_kind == ("batch", "Job")
+    is_job = Identity.of(declared).group_kind == JOB
     return is_job and _spec(declared).get(TTL) is not None
 
 

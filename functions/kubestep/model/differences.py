@@ -7,6 +7,7 @@ from typing import Any
 from kubestep.model.annotations import BOOKKEEPING
 from kubestep.model.fieldsets import ABSENT
 from kubestep.model.identity import Identity, Object, annotations_of
+from kubestep.model.kinds import SECRET
 from kubestep.model.managers import LAST_APPLIED
 from kubestep.model.plan import FieldChange
 from kubestep.model.redaction import MASK
@@ -23,7 +24,7 @@ def content_of(obj: Object) -> Object:
 
 
 def differences(old: Object, new: Object) -> list[FieldChange]:
-    is_secret = Identity.of(new).group_kind == ("", "Secret")
+    is_secret = Identity.of(new).group_kind == SECRET
     changes = []
     for path, before, after in _walk("", content_of(old), content_of(new)):
         # kubectl's annotation is a copy of the whole object, secrets included.

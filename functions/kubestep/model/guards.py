@@ -6,12 +6,11 @@ from kubestep.model.annotations import delete_mode, is_patch, replace_mode
 from kubestep.model.aws_auth import AWS_AUTH
 from kubestep.model.charter import Policy
 from kubestep.model.identity import Identity, Object
-from kubestep.model.kinds import CRD, NAMESPACE, is_custom_group
+from kubestep.model.kinds import CLAIM, CRD, NAMESPACE, STATEFUL_SET, is_custom_group
 from kubestep.model.ownership import is_terminating, uid_of
 
-VOLUMES = {("", "PersistentVolumeClaim"), ("", "PersistentVolume")}
+VOLUMES = {CLAIM, ("", "PersistentVolume")}
 
-_STATEFUL_SET = ("apps", "StatefulSet")
 _SYSTEM_NAMESPACES = {"default", "kube-system", "kube-public", "kube-node-lease"}
 _NAMESPACE_DEFAULTS = {("", "ServiceAccount", "default"), ("", "ConfigMap", "kube-root-ca.crt")}
 DISPOSABLE_KINDS = {
@@ -110,13 +109,13 @@ def bears_data(declared: Object, live: Object) -> str | None:
         return "Deleting it may destroy data"
     if marked_to_keep(declared, live):
         return "It is marked to be kept"
-    if identity.group_kind == _STATEFUL_SET and not keeps_its_pods(declared, live):
+    if identity.group_kind == STATEFUL_SET and not keeps_its_pods(declared, live):
         return "Deleting it would delete its volumes" if deletes_its_volumes(live) else None
     return None
 
 
 def has_volumes(obj: Object) -> bool:
-    is_set = Identity.of(obj).group_kind == _STATEFUL_SET
+    is_set = Identity.of(obj).group_kind == STATEFUL_SET
     return is_set and bool(obj.get("spec", {}).get("volumeClaimTemplates"))
 
 
@@ -127,6 +126,6 @@ def deletes_its_volumes(stateful_set: Object) -> bool:
 
 def keeps_its_pods(declared: Object, live: Object) -> bool:
     """A new StatefulSet with the same selector adopts the running pods of the old one."""
-    if Identity.of(declared).group_kind != _STATEFUL_SET:
+    if Identity.of(declared).group_kind != STATEFUL_SET:
         return False
     return bool(declared.get("spec", {}).get("selector") == live["spec"].get("selector"))

@@ -14,6 +14,8 @@ from kubestep.model.stored import Document, Stored
 
 LegName = Literal["forward", "back"]
 
+SUPERSEDED = "A newer request for this release took over from this one."
+
 # A step looks at the lock again before it writes, unless it did so this recently.
 LEASE_SECONDS = 2
 REQUEST_SECONDS = 25
@@ -118,7 +120,7 @@ class Head(Document):
 
     def check_lock(self, run: str, leg: LegName | None = None) -> None:
         if self.lock is None or self.lock.run != run or leg not in (None, self.lock.leg):
-            raise SupersededError("A newer request for this release took over from this one.")
+            raise SupersededError(SUPERSEDED)
 
     def note_request(self, request: Request) -> bool:
         """Remember a CloudFormation request. False if a later one has overtaken it."""
@@ -136,7 +138,7 @@ class Head(Document):
     def take_lock(self, lock: Lock) -> None:
         if not self.is_locked_by(lock.run):
             if lock.run in self.draining or self.ended(lock.run):
-                raise SupersededError("A newer request for this release took over from this one.")
+                raise SupersededError(SUPERSEDED)
             self.break_lock(lock.since)
             self.lock = lock
 

@@ -24,10 +24,6 @@ class Identity(NamedTuple):
         group = obj["apiVersion"].rpartition("/")[0]
         return cls(group, obj["kind"], metadata.get("namespace") or "", metadata["name"])
 
-    @classmethod
-    def from_key(cls, key: str) -> Self:
-        return cls(*key.split("/", 3))
-
     @property
     def key(self) -> str:
         """The stored form: `group/Kind/namespace/name`, with empty parts left empty."""

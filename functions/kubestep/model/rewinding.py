@@ -7,6 +7,7 @@ from kubestep.model.annotations import BOOKKEEPING
 from kubestep.model.differences import content_of
 from kubestep.model.fieldsets import Manager, Path, managers_of
 from kubestep.model.identity import Identity, Object, annotations_of
+from kubestep.model.kinds import JOB
 from kubestep.model.ownership import Ownership, uid_of
 from kubestep.model.record import Found
 
@@ -53,7 +54,7 @@ def refreshed(live: Object, found: Found, manager: str) -> Found:
 
 def revived(found: Found) -> Object:
     obj = content_of(found.object)
-    if Identity.of(obj).group_kind == ("batch", "Job") and not obj["spec"].get("manualSelector"):
+    if Identity.of(obj).group_kind == JOB and not obj["spec"].get("manualSelector"):
         # The server derives these from the Job's uid, and refuses those of another.
         obj = deepcopy(obj)
         obj["spec"].pop("selector", None)

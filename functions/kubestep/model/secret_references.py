@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from kubestep.model.encoding import decode_base64, encode_base64
 from kubestep.model.errors import KubestepError
 from kubestep.model.identity import ADDON_GROUP, Identity, Object
+from kubestep.model.kinds import CONFIG_MAP, SECRET
 
 OPENING = "{{resolve:"
 
@@ -27,7 +28,7 @@ _SYNTAX = (
     "Write {{resolve:secretsmanager:secret-id:SecretString:json-key:version-stage:version-id}} or "
     "{{resolve:ssm-secure:name:version}}. The parts after the name may be left out."
 )
-_BASE64_FIELDS = {("", "Secret"): "data", ("", "ConfigMap"): "binaryData"}
+_BASE64_FIELDS = {SECRET: "data", CONFIG_MAP: "binaryData"}
 
 
 class StoredSecret(NamedTuple):

@@ -7,14 +7,13 @@ from functools import cached_property
 from kubestep.model import conclusion, wording
 from kubestep.model.charter import Charter
 from kubestep.model.conclusion import LegResult
-from kubestep.model.head import Head, Revision
+from kubestep.model.head import SUPERSEDED, Head, Revision
 from kubestep.model.plan import Outcome, Report, Schedule
 from kubestep.model.pointer import Pointer
 from kubestep.model.record import Record
 from kubestep.runtime.closing import Closing
 from kubestep.store import RunKeys, revision_key
 
-_SUPERSEDED = "A newer request for this release took over from this one."
 _FORGET_HINT = "To drop the release and leave its objects, run the `forget` action."
 
 
@@ -116,7 +115,7 @@ class Ending:
             self._commit(head, charter, revision)
         outcome = self._outcome(succeeded=succeeded, left_unfinished=head.is_left_by(run))
         if charter and not holds_lock:
-            outcome.causes = outcome.causes or [_SUPERSEDED]
+            outcome.causes = outcome.causes or [SUPERSEDED]
             outcome.aftermath, outcome.unrestored = (
                 "That request takes over what this one left.",
                 [],

@@ -6,6 +6,7 @@ from kubestep import cloudformation
 from kubestep.model import jsonpath
 from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.identity import Identity, Reference
+from kubestep.model.kinds import SECRET
 from kubestep.model.plan import Check, Report, Result
 from kubestep.model.pointer import Pointer
 from kubestep.model.record import OutputSource
@@ -72,7 +73,7 @@ def _read(run: Run, output: _Output) -> None:
     live = run.drivers.named(reference).look_up(reference, run.policy.settings.namespace)
     if live is None:
         raise TransientError(f"{reference} does not exist")
-    if Identity.of(live).group_kind == ("", "Secret"):
+    if Identity.of(live).group_kind == SECRET:
         raise KubestepError("a Secret cannot be an output, since CloudFormation shows outputs.")
     if not (value := jsonpath.parse(output.source.json_path).render(live)):
         raise TransientError(f"{reference} has no value at {output.source.json_path}")

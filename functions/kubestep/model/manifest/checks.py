@@ -9,6 +9,7 @@ from typing import Any
 
 from kubestep.model.encoding import decode_base64
 from kubestep.model.identity import Identity, Object
+from kubestep.model.kinds import SECRET
 from kubestep.model.manifest.limits import Fault
 from kubestep.model.secret_references import OPENING, in_identity
 
@@ -59,7 +60,7 @@ def check_string_maps(obj: Object) -> None:
     """Check labels, annotations and a Secret's values. As in kubectl, null there means ""."""
     for name in ("labels", "annotations"):
         _check_strings(obj["metadata"].get(name), f"metadata.{name}")
-    if Identity.of(obj).group_kind != ("", "Secret"):
+    if Identity.of(obj).group_kind != SECRET:
         return
     for name in ("data", "stringData"):
         _check_secret_keys(obj.get(name), name)

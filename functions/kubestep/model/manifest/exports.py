@@ -5,6 +5,7 @@ from typing import Any
 
 from kubestep.model.annotations import BOOKKEEPING
 from kubestep.model.identity import Identity, Object
+from kubestep.model.kinds import CLAIM, JOB, SECRET, SERVICE
 
 _SERVER_METADATA = (
     "uid",
@@ -105,11 +106,11 @@ def _pod(obj: Object) -> list[str]:
 
 
 _BY_KIND: dict[tuple[str, str], Callable[[Object], list[str]]] = {
-    ("", "Service"): _service,
-    ("batch", "Job"): _job,
-    ("", "PersistentVolumeClaim"): _claim,
+    SERVICE: _service,
+    JOB: _job,
+    CLAIM: _claim,
     ("", "PersistentVolume"): _volume,
-    ("", "Secret"): _secret,
+    SECRET: _secret,
     ("", "Pod"): _pod,
 }
 
