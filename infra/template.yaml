@@ -320,6 +320,7 @@ Resources:
                   - eks:DescribeAddon
                   - eks:DescribePodIdentityAssociation
                   - eks:DescribeUpdate
+                  - eks:ListUpdates
                   - eks:TagResource
                   - eks:UpdateAddon
                   - eks:UpdatePodIdentityAssociation

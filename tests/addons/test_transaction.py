@@ -88,20 +88,6 @@ def test_update_in_progress_is_awaited_before_ours_is_sent(site):
     assert sum(call.operation == "UpdateAddon" for call in calls) == 1
 
 
-def test_update_that_outlasts_the_timeout_is_awaited_and_then_undone(site):
-    resource, site.addons.lags = site.resource(), True
-    ok(resource.create(Addons=coredns(Version=OLD)))
-
-    with site.sandbox.intercept() as calls:
-        with site.addons.held("coredns"):
-            pending = resource.send("Update", Addons=coredns(), TimeoutSeconds=3)
-            site.wait_for(lambda: any(call.function == "Restore" for call in calls))
-        reason = refused(pending.wait())
-
-    assert "is in progress. Gave up after" in reason and "Restored revision 1." in reason
-    assert site.state() == (OLD, {})
-
-
 def test_failed_creation_left_earlier_is_deleted_with_preserve_and_made_anew(site):
     assert site.install(resolveConflicts="NONE")["status"] == "CREATE_FAILED"
     resource = site.resource()

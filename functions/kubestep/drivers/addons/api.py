@@ -1,6 +1,7 @@
 """The calls to EKS, and what their errors mean for a run."""
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -14,6 +15,7 @@ from kubestep.model.addons.live import live_object
 from kubestep.model.addons.versions import Offer
 from kubestep.model.errors import ConflictError, KubestepError, RejectedError
 from kubestep.model.identity import Object
+from kubestep.model.ownership import uid_of, version_of
 
 # EKS throttles far sooner than an API server does.
 _POLL_SECONDS = 0.25
@@ -25,10 +27,17 @@ class _GoneError(ConflictError):
     """What a call names does not exist, or no longer does."""
 
 
+def confirm_unchanged(live: Object | None, uid: str, version: str) -> None:
+    """EKS takes no preconditions. A look just before the write is the nearest thing."""
+    if ((uid_of(live), version_of(live)) if live else ("", "")) != (uid, version):
+        raise ConflictError("changed after it was read")
+
+
 class Api:
     def __init__(self, context: Context) -> None:
         self._context, self._cluster = context, context.cluster
         self._offers: dict[str, Offer] = {}
+        self._ended_updates: set[str] = set()
         self._called_at = 0.0
 
     def rest(self) -> None:
@@ -48,13 +57,8 @@ class Api:
             listed: list[Any] = []
             query = {"addonName": name, "kubernetesVersion": self._cluster.version}
             with suppress(_GoneError):
-                while True:
-                    page = self._call("describe_addon_versions", **query)
-                    for addon in page.get("addons", []):
-                        listed += addon.get("addonVersions", [])
-                    if not page.get("nextToken"):
-                        break
-                    query["nextToken"] = page["nextToken"]
+                for addon in self._paged("describe_addon_versions", "addons", query):
+                    listed += addon.get("addonVersions", [])
             self._offers[name] = Offer.of(listed, self._cluster.version)
         return self._offers[name]
 
@@ -69,6 +73,19 @@ class Api:
     def describe_update(self, name: str, update_id: str) -> dict[str, Any]:
         query = {"name": self._cluster.name, "addonName": name, "updateId": update_id}
         return dict(self._call("describe_update", **query)["update"])
+
+    def hides_an_update(self, live: Object) -> bool:
+        """An add-on may read as it did before until its update ends, so the updates are asked."""
+        name = live["metadata"]["name"]
+        query = {"name": self._cluster.name, "addonName": name}
+        for update_id in self._paged("list_updates", "updateIds", query):
+            if update_id not in self._ended_updates:
+                if self.describe_update(name, update_id)["status"] == "InProgress":
+                    return True
+                self._ended_updates.add(update_id)
+        # One may have ended between the two looks.
+        confirm_unchanged(self.read(name), uid_of(live), version_of(live))
+        return False
 
     def create(self, name: str, request: dict[str, Any]) -> Object:
         return live_object(self._change("create_addon", name, **request)["addon"], {})
@@ -101,6 +118,13 @@ class Api:
                 )["association"]
                 roles[association["serviceAccount"]] = association["roleArn"]
         return roles
+
+    def _paged(self, operation: str, member: str, query: dict[str, str]) -> Iterator[Any]:
+        page = self._call(operation, **query)
+        yield from page.get(member, [])
+        while token := page.get("nextToken"):
+            page = self._call(operation, **query, nextToken=token)
+            yield from page.get(member, [])
 
     def _change(self, operation: str, name: str, **request: Any) -> Any:
         self._context.confirm_lock()

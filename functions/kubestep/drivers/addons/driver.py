@@ -4,13 +4,13 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from kubestep.drivers.addons.api import Api
+from kubestep.drivers.addons.api import Api, confirm_unchanged
 from kubestep.drivers.addons.previewing import Previewer
 from kubestep.drivers.addons.writing import UNANSWERED, Writer, await_quiet
 from kubestep.drivers.protocol import Address, Context, Preview, Wish
 from kubestep.model.addons import health, spec
 from kubestep.model.addons.live import WRECKED, is_debris, phase_of
-from kubestep.model.errors import ConflictError, KubestepError, RejectedError, TransientError
+from kubestep.model.errors import KubestepError, RejectedError, TransientError
 from kubestep.model.identity import Identity, Object, Reference
 from kubestep.model.ownership import Ownership, is_terminating, uid_of, version_of
 from kubestep.model.plan import Change, Check
@@ -55,7 +55,7 @@ class AddonDriver:
         if live and is_terminating(live):
             raise TransientError("is being deleted")
         if not (live and is_debris(live) and write["verb"] == "create"):
-            _confirm(live, change.uid, change.version)
+            confirm_unchanged(live, change.uid, change.version)
         if live is None:
             conflicts = declared["resolveConflictsOnCreate"]
             return self._writer.create(name, wanted, conflicts, entry.ownership)
@@ -120,6 +120,8 @@ class AddonDriver:
         if outcome is None and phase_of(live) not in WRECKED:
             await_quiet(live)
             is_unsettled = phase_of(live) == "UPDATE_FAILED" or self._writer.sent_update(name)
+            if not is_unsettled and self._api.hides_an_update(live):
+                raise TransientError("is being updated, and takes no change until that ends")
             if is_unsettled or spec.needs_update(live["spec"], wanted):
                 self._api.offer(name).choose(wanted["version"], live["spec"]["version"])
                 self._writer.update(live, wanted, declared["resolveConflictsOnUpdate"])
@@ -138,7 +140,7 @@ class AddonDriver:
         self, live: Object, successor: Object | None = None, committed: Entry | None = None
     ) -> None:
         """Only a committed `Preserve: false` counts: a failed run may have found the software."""
-        _confirm(self._api.read(live["metadata"]["name"]), uid_of(live), version_of(live))
+        confirm_unchanged(self._api.read(live["metadata"]["name"]), uid_of(live), version_of(live))
         self._writer.delete(
             live, preserve=committed is None or committed.object["spec"]["preserve"]
         )
@@ -163,9 +165,3 @@ class AddonDriver:
             return bool(KubernetesApi(self._context).get("/api/v1/nodes", limit=1)["items"])
         except (KubestepError, TransientError):
             return True
-
-
-def _confirm(live: Object | None, uid: str, version: str) -> None:
-    """EKS takes no preconditions. A look just before the write is the nearest thing."""
-    if ((uid_of(live), version_of(live)) if live else ("", "")) != (uid, version):
-        raise ConflictError("changed after it was read")

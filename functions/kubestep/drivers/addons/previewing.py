@@ -83,6 +83,9 @@ class Previewer:
         if sent := self._writer.sent_update(self._name):
             return sent == UNANSWERED
         differs = spec.needs_update(live["spec"], wanted)
+        if not differs and phase not in BUSY and self._hides_an_update(live):
+            differs, phase = True, "UPDATING"
+            live = live | {"status": live["status"] | {"phase": phase}}
         # In mid-update, EKS may show the old settings or the new.
         is_watched = wish.policy.undoes or self._declared.get("wait", wish.policy.settings.wait)
         if phase not in BUSY or not (differs or (phase == "UPDATING" and is_watched)):
@@ -94,6 +97,12 @@ class Previewer:
         if not wish.policy.carry_on:
             await_quiet(live)
         return True
+
+    def _hides_an_update(self, live: Object) -> bool:
+        """Asking takes a call for each past update, so a declaration that stood still does not."""
+        wish = self._wish
+        stood_still = wish.is_as_committed and all(e == wish.entry.object for e in wish.earlier)
+        return (wish.policy.undoes or not stood_still) and self._api.hides_an_update(live)
 
     def _validate(self, wanted: Spec) -> None:
         configuration = wanted.get("configuration")
