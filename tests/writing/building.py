@@ -33,10 +33,18 @@ class App:
         return succeeded(self.resource.delete())
 
     def delete_in_a_hurry(self):
-        """A Delete that gives up within seconds."""
-        return self.resource.send(
-            "Delete", self.resource.properties | {"ServiceTimeout": 12}
-        ).wait()
+        """A Delete whose time runs out once it has had to wait, and never on the way there."""
+        with self.resource.stack.service.machine.edited(_run_out_of_time_at_each_pause):
+            return self.resource.delete()
+
+
+def _run_out_of_time_at_each_pause(definition):
+    states = definition["States"]
+    expire = {"Type": "Pass", "InputPath": "$.progress.waiting_since", "ResultPath": "$.deadline"}
+    for name, state in list(states.items()):
+        if state["Type"] == "Wait":
+            states[f"After {name}"] = expire | {"Next": state["Next"]}
+            state["Next"] = f"After {name}"
 
 
 def succeeded(answer):

@@ -182,8 +182,15 @@ def test_delete_succeeds_once_the_cluster_is_gone(sandbox, app, unique):
 
 
 def test_delete_without_access_fails_and_names_forget(sandbox, app, kube, namespace, tenant):
+    def is_allowed():
+        reading = {"namespace": namespace, "resource": "configmaps", "verb": "get"}
+        spec = {"groups": sandbox.eks.access[tenant], "resourceAttributes": reading}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        return kube.request("POST", path, {"spec": spec})["status"]["allowed"]
+
     app.deploy(config_map("settings"), RoleArn=tenant)
     kube.delete("RoleBinding", "tenant", namespace)
+    kube.wait_for(lambda: not is_allowed())
 
     answer = app.delete_in_a_hurry()
 
