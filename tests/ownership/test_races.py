@@ -1,5 +1,9 @@
 """Releases that run at the same moment. Each test holds a write after it has been decided on."""
 
+import itertools
+
+import pytest
+
 from tests.objects import manifest, namespace_named, uid
 from tests.ownership.interleaving import Refusal, holding, write_to
 from tests.ownership.marks import (
@@ -191,22 +195,25 @@ def test_object_is_not_handed_back_to_a_release_that_has_just_let_go(
     assert live("x") is None
 
 
+@pytest.mark.parametrize("dies_at", [0, 1], ids=["before Prune looks", "while Prune waits"])
 def test_shared_object_that_is_slow_to_die_comes_back_after_a_failed_replacement(
-    sandbox, stack, kube, namespace, live
+    sandbox, stack, kube, namespace, live, dies_at
 ):
     def set_finalizers(names):
         kube.patch("RoleBinding", "x", namespace, {"metadata": {"finalizers": names}})
 
-    old, new = stack.resource("Old"), stack.resource("New")
+    def let_it_die(call):
+        if call.function == "Prune" and call.path.endswith("/x") and next(looks) == dies_at:
+            assert "deletionTimestamp" in live("x")["metadata"]
+            set_finalizers(None)
+
+    old, new, looks = stack.resource("Old"), stack.resource("New"), itertools.count()
     ok(old.create(**declaring(binding("x", namespace), binding("refused", namespace))))
     set_finalizers(["example.test/slow"])
     changed = declaring(*(binding(n, namespace, "edit") for n in ("x", "refused")), Replace=True)
 
-    with sandbox.intercept(Refusal(write_to("refused"))) as calls:
-        pending = new.send("Create", changed)
-        kube.wait_for(lambda: any(c.function == "Prune" and c.path.endswith("/x") for c in calls))
-        set_finalizers(None)
-        failed(pending.wait())
+    with sandbox.intercept(Refusal(write_to("refused"))), sandbox.intercept(let_it_die):
+        failed(new.create(**changed))
 
     assert "deletionTimestamp" not in live("x")["metadata"]
     assert (role(live("x")), claims(live("x"))) == ("view", releases(old))

@@ -27,7 +27,7 @@ def test_unready_deployment_brings_the_prior_revision_back(sandbox, stack, kube,
     bad = manifest(
         deployment("web", image=MISSING_IMAGE), config_map("settings", a="2"), config_map("added")
     )
-    answer = resource.update(Manifest=bad, Namespace=namespace, TimeoutSeconds=6)
+    answer = resource.update(Manifest=bad, Namespace=namespace)
 
     assert answer.status == "FAILED"
     assert answer.reason.startswith(f"Deployment/{namespace}/web: ")

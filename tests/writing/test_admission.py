@@ -25,21 +25,22 @@ def hook_objects(sandbox, kube, namespace, group):
     kube.delete(configuration["kind"], namespace)
 
 
+def is_in_force(kube, namespace, group):
+    """Whether the API server has begun to ask the webhook, be that up or down."""
+    try:
+        path = f"/apis/{group}/v1/namespaces/{namespace}/widgets"
+        kube.request("POST", path, widget(group, "probe", size=0), {"dryRun": "All"})
+    except KubeError as error:
+        return f'webhook "widgets.{group}"' in str(error)
+    return False
+
+
 @pytest.fixture
 def governed(kube, namespace, group, hook_objects):
     """Someone else's webhook is in force, and its pod is not up."""
     for obj in hook_objects:
         kube.create(obj)
-
-    def is_in_force():
-        try:
-            path = f"/apis/{group}/v1/namespaces/{namespace}/widgets"
-            kube.request("POST", path, widget(group, "probe"), {"dryRun": "All"})
-        except KubeError as error:
-            return "failed calling webhook" in str(error)
-        return False
-
-    kube.wait_for(is_in_force)
+    kube.wait_for(lambda: is_in_force(kube, namespace, group))
 
 
 def tries(calls, name):
@@ -92,13 +93,17 @@ def test_an_update_that_an_operator_refuses_is_a_replacement_only_by_force(
 def test_what_a_releases_own_webhook_governs_is_validated_once_it_is_up(
     sandbox, app, kube, namespace, group, hook_objects
 ):
-    pending = app.send(widget(group, "one"), deployment(webhook.NAME), *hook_objects)
-    kube.wait_for(lambda: kube.get("Service", webhook.NAME, namespace))
+    def let_the_server_catch_up(call):
+        if call.path.endswith("/widgets/one") and live(kube, hook_objects[-1], None):
+            kube.wait_for(lambda: is_in_force(kube, namespace, group))
 
-    with webhook.running(sandbox, namespace) as reviewed:
-        succeeded(pending.wait())
+    with sandbox.intercept(let_the_server_catch_up):
+        pending = app.send(widget(group, "one"), deployment(webhook.NAME), *hook_objects)
+        kube.wait_for(lambda: kube.get("Service", webhook.NAME, namespace))
+        with webhook.running(sandbox, namespace) as reviewed:
+            succeeded(pending.wait())
 
-    assert [request["dryRun"] for request in reviewed][-2:] == [True, False]
+    assert [it["dryRun"] for it in reviewed if it["name"] == "one"][-2:] == [True, False]
 
 
 def test_a_replacement_that_a_quota_refuses_deletes_nothing(sandbox, app, kube, namespace):
@@ -128,11 +133,17 @@ def dead_api(kube, namespace, group):
         "groupPriorityMinimum": 100,
         "versionPriority": 100,
     }
+
+    def is_listed():
+        aggregated = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+        return group in str(kube.request("GET", "/apis", accept=aggregated))
+
     kube.create(make("apiregistration.k8s.io/v1", "APIService", f"v1.{group}", spec=spec))
-    aggregated = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
-    kube.wait_for(lambda: group in str(kube.request("GET", "/apis", accept=aggregated)))
+    kube.wait_for(is_listed)
     yield
     kube.delete("APIService", f"v1.{group}")
+    # While it is listed, it would keep the next test's Namespace too.
+    kube.wait_for(lambda: not is_listed())
 
 
 def test_a_dead_aggregated_api_stops_nothing_but_keeps_a_namespace(

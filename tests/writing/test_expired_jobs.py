@@ -1,9 +1,9 @@
-"""Going back does not run a Job again that has run and expired."""
+"""Going back, or renaming, does not run a Job again that has run and expired."""
 
 import pytest
 
 from tests.objects import job
-from tests.writing.building import succeeded
+from tests.writing.building import App, succeeded
 
 OLD = job("migrate", ttlSecondsAfterFinished=0)
 
@@ -29,6 +29,7 @@ def test_rollback_does_not_run_the_old_job_again(sandbox, app, kube, namespace, 
 def test_second_try_after_a_rollback_runs_the_new_job_again(app, kube, namespace):
     new = job("migrate-2", ttlSecondsAfterFinished=3600)
     app.deploy(OLD)
+    kube.wait_for(lambda: not kube.list("Job", namespace))
     app.deploy(new)
     succeeded(app.resource.roll_back())
     assert not kube.get("Job", "migrate-2", namespace)
@@ -36,3 +37,19 @@ def test_second_try_after_a_rollback_runs_the_new_job_again(app, kube, namespace
     app.deploy(new)
 
     assert kube.get("Job", "migrate-2", namespace)["status"]["succeeded"] == 1
+
+
+def test_rename_does_not_run_it_again_but_another_stack_does(
+    sandbox, stack, app, other_app, kube, namespace
+):
+    def is_run_by(resource):
+        with sandbox.intercept() as calls:
+            resource.deploy(OLD)
+        kube.wait_for(lambda: not kube.list("Job", namespace))
+        return any(call.is_write and "/jobs/" in call.path for call in calls)
+
+    renamed = App(stack.resource("Renamed"), namespace)
+
+    assert [is_run_by(app), is_run_by(renamed)] == [True, False]
+    succeeded(app.resource.delete())
+    assert [is_run_by(renamed), is_run_by(other_app)] == [False, True]

@@ -179,7 +179,7 @@ def test_a_claim_in_use_is_not_deleted_even_by_force(sandbox, app, binding_class
 
     changed = replaceable(edited(claim, "spec.accessModes", ["ReadWriteMany"]))
     with sandbox.cluster_requests() as requests:
-        reason = app.refusal(changed, web, TimeoutSeconds=20)
+        reason = app.refusal(changed, web)
 
     assert "is in use by Pod/" in reason
     assert requests.writes == []

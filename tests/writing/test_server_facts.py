@@ -122,7 +122,8 @@ def test_a_dry_run_in_a_missing_namespace_is_a_404_even_for_an_invalid_object(ku
 
 def test_a_job_orphans_its_pods_unless_told_otherwise(kube, namespace, code):
     kube.create(job("once", namespace))
-    kube.wait_for(lambda: kube.list("Pod", namespace))
+    # The garbage collector orphans only the pods that the controllers have seen.
+    kube.wait_for(lambda: live(kube, job("once"), namespace)["status"].get("succeeded"))
 
     assert code("DELETE", job("once"), {}) is None
     kube.wait_for(lambda: live(kube, job("once"), namespace) is None)

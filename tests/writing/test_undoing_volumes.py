@@ -3,6 +3,7 @@
 import pytest
 
 from tests.objects import CRASHING_IMAGE, config_map, stateful_set, uid, volume_claim
+from tests.transaction.staging import restoring_only_after
 from tests.writing.building import App, failing_job, succeeded
 
 CARELESS = {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}
@@ -70,12 +71,14 @@ def test_a_role_that_cannot_list_claims_keeps_them_too(app, kube, database, clai
     assert claim()
 
 
-def test_a_failed_create_keeps_the_volumes_that_it_found(app, other_app, database, claim):
+def test_a_failed_create_keeps_the_volumes_that_it_found(sandbox, app, other_app, database, claim):
     other_app.deploy(database())
     before = claim()
     other_app.delete()
 
-    assert "Restored" in app.refusal(database(**CARELESS), failing_job())
+    # The danger begins once the controller has made the new set the claim's owner.
+    with restoring_only_after(sandbox, lambda: claim() is None):
+        assert "Restored" in app.refusal(database(**CARELESS), failing_job())
 
     assert before and claim() == before
 
