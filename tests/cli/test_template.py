@@ -111,6 +111,41 @@ def test_a_removed_resource_is_planned_as_deleted_and_a_renamed_one_is_not(
     assert (plan.status, plan.words[-1]) == (2, "3 releases: 2 with changes, 1 with errors.")
 
 
+def test_a_slip_in_the_indentation_is_not_planned_as_a_removal(kubestep, deploy, stack):
+    deploy("Web", config_map("settings"))
+    resource = "Resources:\n  Web:\n    Type: Custom::KubernetesManifest\n    Properties:\n"
+    flags = ("plan", "--template", "-", "--stack", stack.name)
+
+    emptied = kubestep(*flags, stdin=f"{resource}    ClusterName: prod\n")
+    untyped = kubestep(*flags, stdin=resource.replace("    ", "  "))
+
+    assert (emptied.status, untyped.status) == (2, 2)
+    assert emptied.words[1:] == ["Error: Properties must be a map. Check the indentation below it."]
+    assert "standard input: Resources.Web has no Type" in untyped.err
+
+
+def test_a_resource_whose_condition_is_false_is_no_change(kubestep, cluster):
+    web = {"Type": "Custom::KubernetesManifest", "Condition": "Never", "Properties": {}}
+    body = {"Conditions": {"Never": {"Fn::Equals": ["a", "b"]}}, "Resources": {"Web": web}}
+
+    plan = kubestep("plan", "-t", "-", stdin=json.dumps(body))
+
+    assert (plan.status, plan.out) == (0, "No changes.\n")
+    assert "Web is left out, because its condition is false" in plan.err
+
+
+def test_a_resource_that_sam_generates_may_be_referred_to(kubestep, template, tmp_path):
+    web = {"Manifest": manifest(config_map("settings", api="${Api}"))}
+    path = tmp_path / template({"Web": web | {"Substitutions": {"Api": {"Ref": "Generated"}}}})
+    assert "Generated is neither a parameter nor a resource" in kubestep("plan", "-t", path).out
+    path.write_text(path.read_text().replace("AWS::SQS::Queue", "AWS::Serverless::Function"))
+
+    plan = kubestep("plan", "-t", path)
+
+    assert plan.status == 1
+    assert "Unresolved: Generated, in Substitutions.Api." in plan.out
+
+
 @pytest.mark.xdist_group("cdk")
 def test_a_synthesized_stack_is_planned_before_its_assets_are_published(
     kubestep, cdk, cluster, file_of, namespace, tmp_path

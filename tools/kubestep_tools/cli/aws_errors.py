@@ -17,6 +17,9 @@ def message_of(error: Exception) -> str:
         return "No AWS region is set. Give --region or --profile, or try `kubestep sandbox`."
     if isinstance(cause, BotoCoreError):
         return " ".join(str(cause).split())
+    if isinstance(cause, ClientError) and not code_of(cause):  # Not in AWS's form, as from a proxy.
+        status = cause.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        return f"{cause.operation_name} was answered with HTTP status {status}."
     if isinstance(cause, ClientError) and code_of(cause) in _EXPIRED:
         return f"{error} Sign in to AWS again."
     if isinstance(cause, ClientError) and code_of(cause) in _MISPLACED and not is_users_file:

@@ -7,18 +7,20 @@ substitutions out of the execution's input, which Step Functions stores and show
 import json
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 from kubestep.aws import explained
 from kubestep.model.errors import KubestepError, TransientError
-from kubestep.model.manifest import MAX_MANIFEST_BYTES, Declared, Source
+from kubestep.model.manifest import MAX_MANIFEST_BYTES, Declared, Reading, Source, read_manifest
 from kubestep.model.properties import MANIFEST_TYPE, S3Uri, parse_properties
 from kubestep_tools.cli.provider import Provider
+from kubestep_tools.cli.screen import messages
 
-_SUFFIXES = (".json", ".yaml", ".yml")
+SUFFIXES = (".json", ".yaml", ".yml")
+_TEMPLATE = re.compile(rb'^Resources:|\A\s*\{.*?"Resources":\s*\{', re.MULTILINE | re.DOTALL)
 
 
 def sources_in(provider: Provider, names: Sequence[str], *, recursive: bool) -> list[Source]:
@@ -45,9 +47,26 @@ def download(provider: Provider, uri: S3Uri) -> Source:
             return _read(str(uri), body)
 
 
+def standard_input() -> IO[bytes]:
+    if sys.stdin.isatty():
+        messages().line("Reading from the keyboard. End with Ctrl-D.")
+    return sys.stdin.buffer
+
+
+def read(sources: Sequence[Source], substitutions: Mapping[str, str]) -> Reading:
+    try:
+        return read_manifest(sources, substitutions)
+    except KubestepError as error:
+        for name, content in sources:
+            is_at_fault = str(error).startswith(f"{name},")
+            if is_at_fault and isinstance(content, bytes) and _TEMPLATE.search(content):
+                error.add_note("For a CloudFormation template, use `kubestep plan --template`.")
+        raise
+
+
 def _sources(provider: Provider, name: str, recursive: bool) -> Iterator[Source]:
     if name == "-":
-        yield _read("standard input", sys.stdin.buffer)
+        yield _read("standard input", standard_input())
     elif name.startswith("s3://"):
         parsed = parse_properties(MANIFEST_TYPE, {"ClusterName": "any", "ManifestS3Uri": name})
         yield download(provider, parsed.manifest_s3_uris[0])
@@ -75,7 +94,7 @@ def _walk(folder: Path, recursive: bool) -> Iterator[Path]:
     """Unlike a glob, this fails on a folder that it cannot read, whose objects would be pruned."""
     for path in folder.iterdir():
         if not path.is_dir():
-            if path.suffix in _SUFFIXES:
+            if path.suffix in SUFFIXES:
                 yield path
         elif recursive and not path.is_symlink():
             yield from _walk(path, recursive)

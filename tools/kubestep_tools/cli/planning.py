@@ -47,10 +47,12 @@ def report(provider: Provider, proposals: Sequence[Proposal], form: Form) -> int
         screen.data({"plans": [_document(plan) for plan in plans]})
     elif form == "graph":
         _show_graph(screen, plans)
+    elif not plans:
+        screen.line(("No changes", "bold green"), ".")
     elif len(plans) > 1:
         screen.line()
         screen.line((_overview(plans), "bold"))
-    return max(plan.status for plan in plans)
+    return max((plan.status for plan in plans), default=exits.OK)
 
 
 def plans_of(provider: Provider, proposals: Sequence[Proposal]) -> Iterator[Plan]:
@@ -99,8 +101,8 @@ def _intention(proposal: Proposal) -> str:
         case "rollback":
             return f"roll back {current and f'from {current} '}to revision {proposal.revision}"
         case "reconcile":
-            return f"drift from {current}" if current else "undo an unfinished first deploy"
-    return f"{proposal.action} {current}".strip()
+            return f"reconcile with {current}" if current else "undo an unfinished first deploy"
+    return f"{proposal.action} the release{current and f', which is at {current}'}"
 
 
 def _show_unresolved(screen: Screen, unresolved: Sequence[Unresolved]) -> None:

@@ -7,13 +7,12 @@ from kubestep.model import course
 from kubestep.model.errors import KubestepError
 from kubestep.model.head import Head
 from kubestep.model.identity import Identity
-from kubestep.model.manifest import Declared, Reading, read_manifest
+from kubestep.model.manifest import Declared, Reading
 from kubestep.model.properties import MANIFEST_TYPE, parse_properties
 from kubestep.model.request import Action, Request
-from kubestep_tools.cli import naming
+from kubestep_tools.cli import manifests, naming
 from kubestep_tools.cli.commands.options import Manifests, pairs
 from kubestep_tools.cli.inheritance import inherited_properties, last_sent
-from kubestep_tools.cli.manifests import sources_in
 from kubestep_tools.cli.provider import Provider
 from kubestep_tools.cli.standing import is_live, state_of
 
@@ -63,10 +62,10 @@ def applying(
     """Without a name, the manifest's objects tell which release it is."""
     given = pairs("--set", flags.substitutions)
     head = None if name is None else naming.find_or_name(provider, name)
-    sources = sources_in(provider, flags.files or [], recursive=flags.recursive)
+    sources = manifests.sources_in(provider, flags.files or [], recursive=flags.recursive)
     notes = []
     if head is None:
-        head, note = _holder(provider, read_manifest(sources, given), flags.namespace)
+        head, note = _holder(provider, manifests.read(sources, given), flags.namespace)
         notes.append(note)
     sent = last_sent(provider.store, head).get("Substitutions") or {}
     properties = inherited_properties(provider.store, head) | _properties_in(flags)
@@ -76,7 +75,7 @@ def applying(
     )
     if reused := sorted(sent.keys() - given.keys()):
         notes.append(f"Substitutions as CloudFormation last sent them: {', '.join(reused)}.")
-    objects, warnings = read_manifest(sources, checked.substitutions)
+    objects, warnings = manifests.read(sources, checked.substitutions)
     if unattended and name != head.release:
         naming.check_is_meant(provider, head, _identities(objects), flags.namespace)
     return Proposal(

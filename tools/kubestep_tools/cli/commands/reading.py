@@ -15,7 +15,10 @@ def plan(
     template: Annotated[
         Path | None,
         typer.Option(
-            "--template", "-t", metavar="FILE", help="A CloudFormation or synthesized CDK template."
+            "--template",
+            "-t",
+            metavar="FILE",
+            help="A CloudFormation or synthesized CDK template, or - for standard input.",
         ),
     ] = None,
     stack: Annotated[

@@ -1,6 +1,7 @@
 """Reads a template, and what `cdk synth` has written beside it."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,12 +10,16 @@ from typing import Any
 import yaml
 
 from kubestep.model.errors import KubestepError
+from kubestep.model.manifest.sources import paste_hint
+from kubestep_tools.cli.manifests import standard_input
 from kubestep_tools.sandbox.template import ShortFormLoader, as_text
 
 # CloudFormation takes 1 MB. This leaves room for whitespace that a deploy tool would strip.
 _MOST_BYTES = 8 << 20
 _MOST_NESTING = 100
 _SECTIONS = ("Parameters", "Mappings", "Conditions", "Resources")
+_STANDARD_INPUT = Path("-")
+_STARTS_AS_JSON = re.compile(r'\s*\{\s*["/]')
 
 
 class _Loader(ShortFormLoader):
@@ -26,47 +31,82 @@ yaml.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value, 
 
 def read_template(path: Path) -> dict[str, dict[str, Any]]:
     """Its sections, with every scalar as text, which is how a custom resource gets them."""
+    content, name = _content(path), name_of(path)
+    if len(content) > _MOST_BYTES:
+        raise KubestepError(f"{name} is larger than any template that CloudFormation takes.")
+    if not content.strip():
+        raise KubestepError(f"{name} is empty.")
+    template = _parsed(name, content)
+    if not isinstance(template, dict) or not isinstance(template.get("Resources"), dict):
+        raise KubestepError(
+            f"{name} has no Resources, so it is no template. For a manifest, use -f."
+            + paste_hint(content)
+        )
+    sections = {section: template.get(section) or {} for section in _SECTIONS}
+    for section, entries in sections.items():
+        if not isinstance(entries, dict):
+            raise KubestepError(f"{name}: {section} must be a map.")
+    return sections
+
+
+def name_of(path: Path) -> str:
+    return "standard input" if path == _STANDARD_INPUT else str(path)
+
+
+def _content(path: Path) -> bytes:
+    if path.parts[:1] in (("s3:",), ("http:",), ("https:",)):
+        raise KubestepError("--template takes no address. Download it, or pipe it to --template -")
     if path.is_dir():
         found = ", ".join(sorted(map(str, path.glob("*.template.json"))))
         raise KubestepError(f"{path} is a folder. Name one template{found and f': {found}'}.")
     try:
+        if path == _STANDARD_INPUT:
+            return standard_input().read(_MOST_BYTES + 1)
         with path.open("rb") as file:
-            content = file.read(_MOST_BYTES + 1)
+            return file.read(_MOST_BYTES + 1)
     except OSError as error:
-        raise KubestepError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(content) > _MOST_BYTES:
-        raise KubestepError(f"{path} is larger than any template that CloudFormation takes.")
-    template = _parsed(path, content)
-    if not isinstance(template, dict) or not isinstance(template.get("Resources"), dict):
-        raise KubestepError(
-            f"{path} has no Resources, so it is no template. For a manifest, use -f."
-        )
-    sections = {name: template.get(name) or {} for name in _SECTIONS}
-    for name, section in sections.items():
-        if not isinstance(section, dict):
-            raise KubestepError(f"{path}: {name} must be a map.")
-    return sections
+        raise KubestepError(f"Cannot read {name_of(path)}: {error.strerror}.") from None
 
 
-def _parsed(path: Path, content: bytes) -> Any:
+def _parsed(name: str, content: bytes) -> Any:
+    not_json = None
     with suppress(ValueError, RecursionError):
-        return as_text(json.loads(content))
+        try:
+            return as_text(json.loads(content))
+        except json.JSONDecodeError as error:
+            not_json = error if _STARTS_AS_JSON.match(error.doc) else None
     try:
-        _check_shape(path, content)
+        _check_shape(name, content)
         return as_text(yaml.load(content, _Loader))
     except (yaml.YAMLError, ValueError) as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
-        where = f"{path}, line {mark.line + 1}" if mark else path
-        raise KubestepError(f"{where}: {problem or 'this is neither YAML nor JSON'}.") from None
+        raise KubestepError(_fault(name, content, not_json or error)) from None
 
 
-def _check_shape(path: Path, content: bytes) -> None:
+def _fault(name: str, content: bytes, error: Exception) -> str:
+    if isinstance(error, yaml.reader.ReaderError):
+        line = content.count(b"\n", 0, error.position) + 1
+        return f"{name}, line {line}: this is not plain UTF-8 text. Save the file as UTF-8."
+    hint = paste_hint(content)
+    if isinstance(error, json.JSONDecodeError):
+        problem = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        return f"{name}, line {error.lineno}: this is not JSON: {problem}.{hint}"
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        return f"{name}: this is neither YAML nor JSON.{hint}"
+    line = error.problem_mark.line
+    if error.context == "expected a single document in the stream":
+        return f"{name}, line {line + 1}: a template has one document. For a manifest, use -f."
+    if re.match(rb" *\t", b"".join(content.splitlines()[line : line + 1])):
+        return f"{name}, line {line + 1}: YAML is indented with spaces, and this line has a tab."
+    return f"{name}, line {line + 1}: {error.problem}.{hint}"
+
+
+def _check_shape(name: str, content: bytes) -> None:
     """Deep nesting crashes the C loader, and aliases can expand without bound."""
     depth = 0
     for event in yaml.parse(content, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
-        where = f"{path}, line {event.start_mark.line + 1}" if event.start_mark else path
+        where = f"{name}, line {event.start_mark.line + 1}" if event.start_mark else name
         if isinstance(event, yaml.AliasEvent):
             raise KubestepError(
                 f"{where}: CloudFormation takes no YAML aliases. Expand them first."

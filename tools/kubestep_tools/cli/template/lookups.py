@@ -38,7 +38,8 @@ class AccountLookups:
     def ref(self, name: str) -> str | list[str] | None:
         if name in self._template["Parameters"]:
             return self._parameter(name)
-        if not name.startswith("AWS::") and name not in self._template["Resources"]:
+        is_declared = name.startswith("AWS::") or name in self._template["Resources"]
+        if not is_declared and not self._has_generated_resources:
             raise KubestepError(
                 f"{name} is neither a parameter nor a resource. "
                 "In Fn::Sub, write a ${Name} that is to stay as ${!Name}."
@@ -107,6 +108,14 @@ class AccountLookups:
                 account.partition, "amazonaws.com"
             ),
         }.get(name)
+
+    @cached_property
+    def _has_generated_resources(self) -> bool:
+        """SAM, loops and macros add resources that the template does not list."""
+        return any(
+            name.startswith("Fn::") or str(resource["Type"]).startswith("AWS::Serverless::")
+            for name, resource in self._template["Resources"].items()
+        )
 
     @cached_property
     def _deployed(self) -> dict[str, Any]:

@@ -31,10 +31,13 @@ def proposals_of(
     provider: Provider, path: Path, stack: str | None, given: Mapping[str, str], only: str | None
 ) -> list[Proposal]:
     """Those of removed resources come last, as they do in a stack update."""
-    template = files.read_template(path)
+    template, source = files.read_template(path), files.name_of(path)
+    _check_types(source, template["Resources"])
     ours = {name: it for name, it in template["Resources"].items() if _is_ours(provider, it)}
     known = list(provider.store.releases())
-    stack = stack or files.synthesized_stack_name(path) or _stack_with(provider, ours, known, path)
+    stack = (
+        stack or files.synthesized_stack_name(path) or _stack_with(provider, ours, known, source)
+    )
     if not RELEASE_NAME.fullmatch(f"{stack}/Any"):
         raise KubestepError(f"{stack} is not a stack's name (an ARN will not do).")
     heads = provider.heads(release for release in known if stack_of(release.name) == stack)
@@ -46,19 +49,31 @@ def proposals_of(
     proposals += [] if is_partial else _removed(live, proposals, reader.lookups)
     for warning in [*reader.lookups.warnings, *(f"{name} is not looked into." for name in unread)]:
         show_warning(messages(), warning)
-    if not proposals:
-        raise KubestepError(f"{path} deploys no {MANIFEST_TYPE} or {ADDONS_TYPE}.")
+    for name in reader.left_out:
+        messages().prose(f"{name} is left out, because its condition is false.", style="dim")
+    if not proposals and not ours:
+        raise KubestepError(f"{source} deploys no {MANIFEST_TYPE} or {ADDONS_TYPE}.")
     if (unused := sorted(reader.lookups.unused)) and not any(each.fault for each in proposals):
         hint = suggestion(unused[0], template["Parameters"]) if template["Parameters"] else ""
-        raise KubestepError(f"No kubestep resource in {path} refers to {unused[0]}. {hint}".strip())
+        raise KubestepError(
+            f"No kubestep resource in {source} refers to {unused[0]}. {hint}".strip()
+        )
     return proposals if only is None else _chosen(proposals, only)
+
+
+def _check_types(source: str, resources: dict[str, Any]) -> None:
+    """A resource that a slip has emptied must not be planned as one that was removed."""
+    for name, resource in resources.items():
+        if not name.startswith("Fn::") and not (isinstance(resource, dict) and "Type" in resource):
+            raise KubestepError(f"{source}: Resources.{name} has no Type. Check the indentation.")
 
 
 def _is_ours(provider: Provider, resource: Any) -> bool:
     """A custom resource may have any type's name. It is the token that decides who serves it."""
-    if not isinstance(resource, dict) or not isinstance(resource.get("Properties", {}), dict):
+    if not isinstance(resource, dict):
         return False
-    token = resource.get("Properties", {}).get("ServiceToken")
+    properties = resource.get("Properties")
+    token = properties.get("ServiceToken") if isinstance(properties, dict) else None
     is_imported = token == {"Fn::ImportValue": f"{provider.export_prefix}-ServiceToken"}
     return is_imported or resource.get("Type") in (MANIFEST_TYPE, ADDONS_TYPE)
 
@@ -71,7 +86,7 @@ def _is_unread(name: str, resource: Any) -> bool:
 
 
 def _stack_with(
-    provider: Provider, ours: Mapping[str, Any], known: list[Release], path: Path
+    provider: Provider, ours: Mapping[str, Any], known: list[Release], source: str
 ) -> str:
     """The stack that has releases of these logical ids, or else a new one."""
     same_ids = (release for release in known if release.name.partition("/")[2] in ours)
@@ -79,10 +94,12 @@ def _stack_with(
     stacks = sorted({stack_of(head.release) for head in heads if is_live(head)})
     if len(stacks) > 1:
         raise KubestepError(
-            f"{path} could be for several stacks. Give --stack: {', '.join(stacks)}."
+            f"{source} could be for several stacks. Give --stack: {', '.join(stacks)}."
         )
     if not stacks and ours:
-        show_warning(messages(), "No stack has these resources. If one is deployed, give --stack.")
+        where = f" on {provider.cluster}" if provider.cluster else ""
+        advice = "If one is deployed, give --stack."
+        show_warning(messages(), f"No stack has these resources{where}. {advice}")
     return stacks[0] if stacks else "new"
 
 
@@ -103,7 +120,7 @@ def _chosen(proposals: list[Proposal], text: str) -> list[Proposal]:
     exact = [each for each in proposals if each.head.release == text]
     chosen = exact or [each for each in proposals if text.lower() in each.head.release.lower()]
     if not chosen:
-        names = ", ".join(each.head.release for each in proposals)
+        names = ", ".join(each.head.release for each in proposals) or "it has none"
         raise KubestepError(f'None of the template\'s releases has "{text}" in its name: {names}.')
     return chosen
 
@@ -123,17 +140,21 @@ class _Reader:
         by_id = {head.release.partition("/")[2]: head for head in live}
         self.lookups = AccountLookups(provider, template, stack, given, by_id)
         self._evaluator = Evaluator(template, self.lookups)
+        self.left_out: list[str] = []
 
     def proposal(self, logical_id: str, resource: dict[str, Any]) -> Proposal | None:
         """None if its condition is false. One bad resource does not keep the rest from a plan."""
-        name, raw = f"{self._stack}/{logical_id}", resource.get("Properties", {})
+        name, raw = f"{self._stack}/{logical_id}", resource.get("Properties")
         proposal = Proposal("apply", Head(cluster="an unknown cluster", release=name))
         proposal.resource_type = (
             ADDONS_TYPE if resource.get("Type") == ADDONS_TYPE else MANIFEST_TYPE
         )
         try:
             if "Condition" in resource and not self._is_wanted(proposal, resource["Condition"]):
+                self.left_out.append(logical_id)
                 return None
+            if not isinstance(raw, dict):
+                raise KubestepError("Properties must be a map. Check the indentation below it.")
             cluster = self._cluster(proposal, raw.get("ClusterName"))
             proposal.head = naming.new_or_existing(self._provider, cluster, name)
             sent = last_sent(self._provider.store, proposal.head)
