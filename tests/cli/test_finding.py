@@ -63,6 +63,14 @@ def test_one_name_on_two_clusters_needs_the_cluster(kubestep, record, cluster, m
     assert "Give --cluster" in kubestep("apply", f"{name}2", "-f", "-", stdin="[]").err
 
 
+def test_a_mistyped_cluster_points_at_the_others(kubestep, record, cluster):
+    record("shop/Web")
+
+    for arguments in (["status"], ["history", "web"]):
+        said = kubestep(*arguments, "--cluster", "mistyped").err
+        assert cluster in said.partition("These clusters have some: ")[2]
+
+
 def test_status_lists_each_state_and_survives_a_record_that_it_cannot_read(kubestep, record):
     left = Unfinished(run="dead", key="", stack_id=None, settings=Settings())
     lock = Lock(run="live", execution="", action="apply", stack_id=None, since=0)

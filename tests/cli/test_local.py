@@ -1,11 +1,13 @@
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 import typer
 
 from kubestep_tools.app import app_root
+from kubestep_tools.cli import main
 from kubestep_tools.cli.app import app
 from kubestep_tools.sandbox import session
 
@@ -38,6 +40,29 @@ def test_init_writes_nothing_where_a_users_file_is_in_the_way(kubestep, tmp_path
     assert result.status == 2
     assert name in result.err
     assert files_in(tmp_path) == {name: b"mine"}
+
+
+def test_init_with_an_unset_variable_writes_nothing(kubestep, tmp_path):
+    assert (kubestep("init", "").status, files_in(tmp_path)) == (2, {})
+
+
+def test_ctrl_c_outside_a_command_is_no_traceback(monkeypatch):
+    monkeypatch.setattr("kubestep_tools.cli.app.run", Mock(side_effect=KeyboardInterrupt))
+
+    with pytest.raises(SystemExit, match="130"):
+        main()
+
+
+@pytest.mark.parametrize(
+    ("redirection", "status", "said"),
+    [("<&- >&-", 0, ""), (">/dev/full", 2, "Error: Cannot write the output: No space left")],
+)
+def test_a_closed_or_full_output_is_no_traceback(redirection, status, said):
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", *COMMAND, "init", "app"]
+
+    ran = subprocess.run(command, capture_output=True, text=True)
+
+    assert (ran.returncode, ran.stderr.removesuffix(" on device.\n")) == (status, said)
 
 
 def test_help_loads_nothing_slow():

@@ -26,14 +26,22 @@ MACHINE = "arn:aws:states:us-east-1:123456789012:stateMachine:kubestep"
         ("plan --template none.json", "is no template"),
         ("plan --template broken.yaml", "broken.yaml, line 3"),
         ("plan --template empty", "is a folder"),
+        ("plan --template s3://bucket/stack.yaml", "pipe it to --template -"),
+        ("plan shop/Web -f stack.yaml", "use `kubestep plan --template`"),
         ("status --follow", "Name the release"),
         ("status --profile nobody", "(nobody) could not be found"),
         ("status --region eu-west-1", "is in us-east-1"),
+        ("--profile nobody status", "(nobody) could not be found"),
+        ("--region=eu-west-1 -c prod status", "is in us-east-1"),
+        ("status --cluster arn:aws:eks:us-east-1:1:cluster/prod", "an ARN will not do"),
+        ("delete web --yes --cluster=", '"" is not an EKS cluster'),
+        ("plan web.yaml", "A file goes after -f"),
         ("rollback web two", "Invalid value"),
     ],
 )
 def test_a_mistake_is_named(kubestep, cluster, tmp_path, arguments, message):
     (tmp_path / "empty").mkdir()
+    (tmp_path / "stack.yaml").write_text("Resources: {}")
     (tmp_path / "none.json").write_text("[]")
     (tmp_path / "broken.yaml").write_text("kind: ConfigMap\nmetadata: {name: a}\n  data: b\n")
 

@@ -1,12 +1,21 @@
 """The `kubestep` command: a thin client of the state machine and the store."""
 
 import io
+import os
 import sys
+
+from kubestep_tools.cli import exits
 
 
 def main() -> None:
-    from kubestep_tools.cli.app import run
-
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # It was closed, as some schedulers do.
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115, PTH123
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a character.
-    sys.exit(run(sys.argv[1:]))
+    try:
+        from kubestep_tools.cli.app import run
+
+        sys.exit(run(sys.argv[1:]))
+    except KeyboardInterrupt:  # Within a command, typer ends with the same status.
+        sys.exit(exits.INTERRUPTED)

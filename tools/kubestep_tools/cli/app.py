@@ -13,7 +13,7 @@ import typer
 from kubestep.model.errors import KubestepError, TransientError
 from kubestep_tools.cli import exits
 from kubestep_tools.cli.commands import changing, local, reading
-from kubestep_tools.cli.commands.options import with_groups
+from kubestep_tools.cli.commands.options import CONNECTION_FLAGS, with_groups
 
 # Help is plain text because rich takes longer to load than everything else together.
 app = typer.Typer(
@@ -58,7 +58,7 @@ def _kubestep(
 
 def run(arguments: list[str]) -> int:
     try:
-        typer.main.get_command(app).main(arguments, prog_name="kubestep")
+        typer.main.get_command(app).main(_command_first(arguments), prog_name="kubestep")
     except SystemExit as ending:
         return int(ending.code or 0)
     except exits.ReaderLeft:
@@ -71,6 +71,16 @@ def run(arguments: list[str]) -> int:
         # A fault of our own. Python's status for it would be 1, which from `plan` means changes.
         sys.excepthook(type(error), error, error.__traceback__)
     return exits.ERROR
+
+
+def _command_first(arguments: list[str]) -> list[str]:
+    """As for `aws` and `kubectl`, --profile and its like may stand before the command."""
+    start = 0
+    while start < len(arguments) and arguments[start].partition("=")[0] in CONNECTION_FLAGS:
+        start += 1 if "=" in arguments[start] else 2
+    flags, rest = arguments[:start], arguments[start:]
+    has_command = rest and not rest[0].startswith("-")
+    return [rest[0], *flags, *rest[1:]] if has_command else rest
 
 
 def _explain(error: Exception) -> None:

@@ -8,8 +8,9 @@ from kubestep.model.head import Head
 from kubestep.model.identity import Identity
 from kubestep.model.kinds import NAMESPACE
 from kubestep.model.record import Record
-from kubestep.model.request import CLUSTER_NAME, RELEASE_NAME, Release
-from kubestep_tools.cli.provider import Provider
+from kubestep.model.request import RELEASE_NAME, Release
+from kubestep_tools.cli.manifests import SUFFIXES
+from kubestep_tools.cli.provider import Provider, check_cluster_name
 from kubestep_tools.cli.standing import is_live
 
 _MOST_OFFERED = 10
@@ -47,8 +48,7 @@ def find_or_name(provider: Provider, text: str) -> Head:
 def new_or_existing(provider: Provider, cluster: str | None, name: str) -> Head:
     if cluster is None:
         raise KubestepError(f"{name} is a new release. Give --cluster, or set KUBESTEP_CLUSTER.")
-    if not CLUSTER_NAME.fullmatch(cluster):
-        raise KubestepError(f"{cluster} is not an EKS cluster's name (an ARN will not do).")
+    check_cluster_name(cluster)
     return provider.store.head(Release(cluster, name))
 
 
@@ -90,6 +90,10 @@ def _unknown(provider: Provider, text: str, known: Sequence[Release]) -> Kubeste
     where = (
         f"on cluster {provider.cluster}" if provider.cluster else f"in {provider.account.region}"
     )
+    if text.lower().endswith(SUFFIXES):
+        return KubestepError(f"{text} is in the place of a release's name. A file goes after -f.")
+    if not known:
+        return _UnknownError(f"There are no releases {where}.{provider.other_clusters()}")
     spellings = {
         spelling.lower(): release.name
         for release in known

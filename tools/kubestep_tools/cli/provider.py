@@ -17,7 +17,7 @@ from kubestep.aws import explained
 from kubestep.model.errors import KubestepError
 from kubestep.model.head import Head
 from kubestep.model.record import Record
-from kubestep.model.request import Release
+from kubestep.model.request import CLUSTER_NAME, Release
 from kubestep.store import Store
 from kubestep_tools.cli.commands.options import DEFAULT_PREFIX, Connection
 from kubestep_tools.cli.execution import Execution
@@ -37,6 +37,8 @@ class Account(NamedTuple):
 class Provider:
     def __init__(self, connection: Connection) -> None:
         self.connection, self.cluster = connection, connection.cluster
+        if self.cluster is not None:
+            check_cluster_name(self.cluster)
         self.export_prefix = connection.export_prefix or DEFAULT_PREFIX
         self._clients: dict[str, Any] = {}
         named = None if connection.export_prefix else _from_environment()
@@ -70,6 +72,11 @@ class Provider:
     def releases(self) -> list[Release]:
         """Those of the chosen cluster, or of every cluster."""
         return list(self.store.releases(f"{self.cluster}/" if self.cluster else ""))
+
+    def other_clusters(self) -> str:
+        """A hint to follow a sentence, for when the chosen cluster has no releases at all."""
+        names = sorted({release.cluster for release in self.store.releases()})
+        return f" These clusters have some: {', '.join(names)}." if names else ""
 
     def heads(self, releases: Iterable[Release]) -> list[Head]:
         with ThreadPoolExecutor(_PARALLEL_READS) as pool:
@@ -127,6 +134,12 @@ class Provider:
         raise KubestepError(
             f"There is no provider in {self._session.region_name} that exports {names[0]}. {advice}"
         )
+
+
+def check_cluster_name(name: str) -> None:
+    """An unset variable in `--cluster "$NAME"` must not come to mean every cluster."""
+    if not CLUSTER_NAME.fullmatch(name):
+        raise KubestepError(f'"{name}" is not an EKS cluster\'s name (an ARN will not do).')
 
 
 def _from_environment() -> tuple[str, str] | None:

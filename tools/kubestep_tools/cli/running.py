@@ -94,6 +94,9 @@ def _is_agreed(provider: Provider, proposal: Proposal, screen: Screen) -> bool:
         question = _QUESTIONS[proposal.action].format(release=head.release, cluster=head.cluster)
         if not ask("There is no full plan. Try anyway?" if plan.outcome.causes else question):
             return False
+    else:
+        messages().line()
+        messages().line(("No object changes, so it goes ahead without asking.", "dim"))
     if _moment(provider.store.head(release_of(head))) != _moment(head):
         raise KubestepError(
             f"{head.release} has changed since this plan. Run the command again. "

@@ -47,7 +47,9 @@ def _refuse_obstacles(sources: dict[Path, bytes]) -> None:
     if obstacles:
         more = len(obstacles) - _NAMED_AT_MOST
         names = ", ".join(map(str, obstacles[:_NAMED_AT_MOST]))
+        names += f" and {more} more" if more > 0 else ""
+        verb, them = ("is", "it") if len(obstacles) == 1 else ("are", "them")
         raise KubestepError(
-            f"These are in the way: {names}{f' and {more} more' if more > 0 else ''}. "
-            "Move them, or choose another folder. Nothing was written."
+            f"{names} {verb} in the way. Move {them}, or choose another folder. "
+            "Nothing was written."
         )

@@ -5,13 +5,15 @@ import math
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TextIO
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from kubestep.model.errors import KubestepError
 from kubestep_tools.cli.exits import ReaderLeft
 
 Part = str | tuple[str, str]
@@ -117,14 +119,23 @@ class Screen:
 
     def verbatim(self, text: str) -> None:
         """Lines for another program to read, never coloured."""
-        try:
+        with _writing():
             print(*map(visible, text.split("\n")), sep="\n", file=self.console.file, flush=True)
-        except BrokenPipeError:
-            raise ReaderLeft from None
 
     def _print(self, lines: Sequence[Text]) -> None:
         if lines:
-            self.console.print(Text("\n").join(lines), soft_wrap=True)
+            with _writing():
+                self.console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise ReaderLeft from None
+    except OSError as error:
+        raise KubestepError(f"Cannot write the output: {error.strerror}.") from None
 
 
 def output() -> Screen:

@@ -35,8 +35,8 @@ def show_all(provider: Provider, *, with_deleted: bool, as_json: bool) -> int:
         screen.data({"releases": [_summary(head) for head in heads]})
     elif not heads and not faults:
         where = f"on {provider.cluster}" if provider.cluster else f"in {provider.account.region}"
-        hidden = f" --all shows {len(known)} deleted." if known else ""
-        messages().line(f"There are no releases {where}.{hidden}")
+        hint = f" --all shows {len(known)} deleted." if known else provider.other_clusters()
+        messages().line(f"There are no releases {where}.{hint}")
     else:
         header = ("RELEASE", "CLUSTER", "REV", "OBJECTS", "STATE", "LAST RUN")
         screen.table(header, [_row(head) for head in heads])
@@ -183,7 +183,7 @@ def _details(head: Head, entries: list[Entry], running: Execution | None) -> dic
     if head.lock and running:
         details["lock"] = {
             "action": head.lock.action,
-            "since": timestamp(head.lock.since),
+            "started_at": timestamp(head.lock.since),
             "execution": head.lock.execution,
             "stale": running.is_over,
             "step": running.step and running.step.name,

@@ -47,7 +47,8 @@ def apply(
 def rollback(
     release: Release,
     revision: Annotated[
-        int | None, typer.Argument(help="If left out, the last one that differs.")
+        int | None,
+        typer.Argument(metavar="REVISION", help="If left out, the last one that differs."),
     ] = None,
     *,
     manner: Manner,

@@ -16,21 +16,27 @@ _SANDBOX_MODULES = ("cryptography", "flask", "moto", "rattler")
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it is missing.")],
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="Made if it is missing.")],
     as_json: Json = False,
 ) -> None:
     """Write out the provider's SAM app, ready for `sam build`."""
     from kubestep_tools.cli.scaffold import write_app
     from kubestep_tools.cli.screen import output
 
-    written, screen = write_app(folder), output()
+    if not folder:
+        raise KubestepError("DIR is empty. For this folder, give a dot.")
+    path = Path(folder)
+    written, screen = write_app(path), output()
     if as_json:
-        screen.data({"folder": str(folder), "written": [str(path) for path in written]})
+        screen.data({"folder": str(path), "written": [str(each) for each in written]})
         return
-    did = f"Wrote {len(written)} files to" if written else "The app is already in"
-    screen.line(f"{did} {folder}. To deploy it:")
-    screen.line()
-    steps = [f"cd {shlex.quote(str(folder))}", "sam build", "sam deploy --guided"]
+    is_here = path.resolve() == Path.cwd()
+    count = f"{len(written)} file{'' if len(written) == 1 else 's'}"
+    did = f"Wrote {count} of the provider's SAM app to" if written else "The app is already in"
+    screen.prose(f"{did} {'this folder' if is_here else path}.")
+    screen.lines([[], ["To deploy it, with the SAM CLI:"], []])
+    steps = [] if is_here else [f"cd {shlex.quote(str(path))}"]
+    steps += ["sam build", "sam deploy --guided"]
     screen.lines([[step] for step in steps], indent=2)
 
 

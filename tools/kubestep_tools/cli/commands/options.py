@@ -34,6 +34,9 @@ class Connection(NamedTuple):
     ] = None
 
 
+CONNECTION_FLAGS = ("--cluster", "-c", "--profile", "--region", "--export-prefix")
+
+
 class Manifests(NamedTuple):
     """What to deploy. A flag that is left out keeps the value that the release has."""
 
@@ -135,7 +138,9 @@ def _release_names(ctx: typer.Context, incomplete: str) -> list[str]:
 
 
 def release_argument(help: str = "The release, or any unambiguous part of its name.") -> Any:
-    return typer.Argument(help=help, autocompletion=_release_names, show_default=False)
+    return typer.Argument(
+        metavar="RELEASE", help=help, autocompletion=_release_names, show_default=False
+    )
 
 
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
