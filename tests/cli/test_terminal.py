@@ -1,5 +1,6 @@
 import re
 
+from tests.cli.manual import documented_keys
 from tests.objects import annotated, config_map, manifest
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -67,6 +68,7 @@ def test_after_ctrl_c_the_run_goes_on_and_can_be_followed(
     assert "The run goes on" in screen.text
     lock = kubestep("status", "web", "--json").json["lock"]
     assert (lock["action"], lock["step"], lock["stale"]) == ("apply", "Verify", False)
+    assert lock.keys() == documented_keys("Its `lock`")
     assert "ConfigMap/gate" in lock["waiting_for"]
     assert "Lock: apply, since" in " ".join(kubestep("status", "web").words)
 

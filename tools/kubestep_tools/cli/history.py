@@ -84,7 +84,7 @@ def _document(row: _Row) -> dict[str, object]:
         "ended_at": timestamp(row.ended_at),
         "action": row.action,
         "by_cloudformation": row.run and row.run.by_cloudformation,
-        "objects": row.revision and row.revision.objects,
+        "object_count": row.revision and row.revision.objects,
         "result": row.result,
         "same_as": row.same_as,
         "reason": row.run.reason if row.run else "",
