@@ -13,6 +13,15 @@ def sandbox():
         yield running
 
 
+@pytest.fixture(autouse=True)
+def _no_function_outlives_its_test(request):
+    """One whose execution was stopped goes on, and the next test would see its requests."""
+    running = request.getfixturevalue("sandbox") if "sandbox" in request.fixturenames else None
+    yield
+    if running and running.machine.is_idle():
+        running.kube.wait_for(running.lambdas.is_idle)
+
+
 @pytest.fixture
 def kube(sandbox):
     return sandbox.kube

@@ -72,6 +72,7 @@ class Witness:
 
     def _everything(self):
         sandbox, machine = self._sandbox, self._sandbox.machine
+        sandbox.kube.wait_for(sandbox.lambdas.is_idle)  # A function outlives a run that died.
         head = f"releases/{sandbox.cluster_name}/{self._resource.release}/head.json"
         texts = self._texts | {"logs": sandbox.logs(self._log_mark), "head": self._stored(head)}
         assert self._resource.release in texts["logs"]
