@@ -150,9 +150,11 @@ def _cut_short(sandbox, resource, properties, is_the_moment, end=None):
     ended = []
 
     def hold(call):
-        if not ended and is_the_moment(call):
-            ended.append(call)
-            (end or sandbox.machine.stop)(pending.execution_arn)
+        if is_the_moment(call):
+            if not ended:
+                ended.append(call)
+                (end or sandbox.machine.stop)(pending.execution_arn)
+            # Also for the same call again, from a client that tired of waiting.
             sandbox.machine.wait(pending.execution_arn)
 
     with sandbox.intercept(hold):

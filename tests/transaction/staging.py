@@ -99,16 +99,18 @@ def restoring_only_after(sandbox, condition):
 @contextmanager
 def holding(sandbox, matches):
     """Holds the first matching call back until the block ends. Yields a wait for its arrival."""
-    first, arrived, released = threading.Lock(), threading.Event(), threading.Event()
+    arrived, released = [], threading.Event()
 
     def hold(call):
-        if matches(call) and first.acquire(blocking=False):
-            arrived.set()
-            released.wait()
+        if matches(call):
+            arrived.append(call)
+            # A client that tires of waiting sends the same call again.
+            if call == arrived[0]:
+                released.wait()
 
     with sandbox.intercept(hold):
         try:
-            yield lambda: sandbox.kube.wait_for(arrived.is_set, 120)
+            yield lambda: sandbox.kube.wait_for(lambda: arrived, 120)
         finally:
             released.set()
 

@@ -25,9 +25,14 @@ def _refusing(function, service, status):
     )
 
 
-def test_duplicates_during_and_after_a_run_get_one_answer(app):
+def test_duplicates_during_and_after_a_run_get_one_answer(sandbox, app):
+    def deliveries():
+        return sum(it.function == "Trigger" for it in sandbox.lambdas.invocations)
+
+    before = deliveries()
     pending = app.stall("Create", settings("1"))
     pending.resend()
+    app.kube.wait_for(lambda: deliveries() == before + 2)
     app.open_gate()
     assert pending.wait().ok
     pending.resend()

@@ -14,6 +14,8 @@ pytestmark = pytest.mark.xdist_group("patience")
 TOKEN_SECONDS = 10
 # The API server trusts a token that it has just accepted for this much longer.
 TOKEN_CACHE_SECONDS = 10
+# A third of this is left for the restore, which has to be enough on a busy machine.
+SERVICE_TIMEOUT = 90
 
 
 def write_that_lands_after_its_run_died_is_still_undone(app):
@@ -45,7 +47,7 @@ def run_outlasts_its_token(app):
 def service_timeout_cuts_the_wait_short_and_leaves_time_to_restore(app):
     app.create(settings("1"))
 
-    answer = app.update(settings("2"), GATE, ServiceTimeout=60, TimeoutSeconds=1200)
+    answer = app.update(settings("2"), GATE, ServiceTimeout=SERVICE_TIMEOUT, TimeoutSeconds=1200)
 
     assert answer.reason.startswith(f"ConfigMap/{app.namespace}/gate: ")
     assert "Restored revision 1." in answer.reason
@@ -59,7 +61,7 @@ def delete_without_access_names_forget_which_ends_it(app):
     app.sandbox.eks.revoke_access(role)
     time.sleep(TOKEN_CACHE_SECONDS + 1)
 
-    failed = app.resource.send("Delete", ServiceTimeout="24").wait()
+    failed = app.resource.send("Delete", ServiceTimeout=str(SERVICE_TIMEOUT)).wait()
 
     assert f"The cluster does not know {role} (401)" in failed.reason
     assert "run the `forget` action" in failed.reason
@@ -74,7 +76,7 @@ def stuck_finalizer_is_named_and_delete_succeeds_once_it_is_gone(app):
     finalizers = {"metadata": {"finalizers": ["example.test/clean-up"]}}
     app.kube.patch("ConfigMap", "stuck", app.namespace, finalizers)
 
-    failed = app.resource.send("Delete", ServiceTimeout="40").wait()
+    failed = app.resource.send("Delete", ServiceTimeout=str(SERVICE_TIMEOUT)).wait()
 
     assert failed.reason.startswith(f"ConfigMap/{app.namespace}/stuck: ")
     assert "example.test/clean-up" in failed.reason
