@@ -76,7 +76,8 @@ def test_a_webhooks_service_is_reachable_only_while_routed(sandbox, kube, namesp
     address = kube.create(service(namespace))["spec"]["clusterIP"]
     refusal = govern({"service": {"namespace": namespace, "name": "it"}})
 
-    assert "connection refused" in kube.wait_for(refusal)
+    # The server hears of the webhook and of its Service in either order.
+    kube.wait_for(lambda: "connection refused" in str(refusal()))
     assert f"{address}:443" in plane.egress.refused
 
     with webhook_pod(plane.authority.for_service("it", namespace)) as port:

@@ -13,6 +13,13 @@ from tests.sandbox.cluster_objects import (
 )
 
 
+@pytest.fixture
+def namespace(namespace, kube):
+    """No pod is admitted until a controller has given the namespace its account."""
+    kube.wait_for(lambda: kube.get("ServiceAccount", "default", namespace))
+    return namespace
+
+
 def waits_with(reason, field="containerStatuses"):
     return lambda status: any(
         it["state"].get("waiting", {}).get("reason") == reason for it in status.get(field, [])
