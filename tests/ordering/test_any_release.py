@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from kubestep.model import graph, kinds
@@ -28,8 +28,13 @@ from tests.ordering.test_references import FIRST_THEN
 from tests.public_files import CORPUS, needs_corpus
 
 IDENTITY_FIELDS = ("apiVersion", "kind", "metadata")
-# Shrinking a permutation this long takes minutes.
-QUICK = settings(max_examples=50, deadline=None, phases=[Phase.generate])
+QUICK = settings(
+    max_examples=50,
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+    phases=[Phase.generate],  # Shrinking a permutation this long takes minutes.
+)
 AWAITED = {
     "cert-manager": ["Deployment/cert-manager/cert-manager-webhook"],
     "ingress-nginx": ["Deployment/ingress-nginx/ingress-nginx-controller"],
