@@ -49,7 +49,7 @@ def test_any_unambiguous_part_names_a_release(kubestep, record):
     assert "shop/Web on" in ambiguous.err and "shop/WebCache on" in ambiguous.err
     assert "Did you mean shop/WebCache?" in kubestep("status", "webcahce").err
     assert kubestep("delete", "", "--yes").status == 2
-    assert "keeps revisions 1 to 1" in kubestep("rollback", "cache", 7, "--yes").err
+    assert "keeps only revision 1" in kubestep("rollback", "cache", 7, "--yes").err
 
 
 def test_one_name_on_two_clusters_needs_the_cluster(kubestep, record, cluster, monkeypatch):

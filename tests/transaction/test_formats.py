@@ -73,9 +73,11 @@ def test_interrupted_release_is_recovered_and_deleted(sandbox, kube):
 
     assert app.by_hand("reconcile")["revision"] == 2
     assert app.config_maps == {"settings": "2", "borrowed": "ours"}
-    assert (
-        app.resource.send("Delete", app.properties(), StackId=app.head.committed.stack_id).wait().ok
-    )
+    ids = {
+        "StackId": app.head.committed.stack_id,
+        "PhysicalResourceId": "kubestep:archive:orchard/App",
+    }
+    assert app.resource.send("Delete", app.properties(), **ids).wait().ok
     assert (app.config_maps, app.get("Secret", "token")) == ({"borrowed": "theirs"}, None)
     sandbox.eks.remove_cluster(app.cluster)
 

@@ -4,12 +4,14 @@ from typing import Literal, NamedTuple
 
 from kubestep.model.charter import Charter, Cluster, Leg, Policy
 from kubestep.model.errors import KubestepError
-from kubestep.model.head import Head, LegName, Revision
+from kubestep.model.head import Head, LegName, Revision, Sent
 from kubestep.model.record import Settings
-from kubestep.model.request import Request
+from kubestep.model.request import Caller, Request
 
 # Forgetting is for clusters that are out of reach, so it does not wait long for one.
 _FORGET_SECONDS = 10
+# From a Create to the Delete that clears it up. A later one keeps the objects, which is safer.
+_LONGEST_ROLLBACK = 3 * 3600
 
 
 class Declaration(NamedTuple):
@@ -147,9 +149,10 @@ def rollback_target(request: Request, head: Head) -> Revision:
             )
         return differing[-1]
     if (revision := head.revision(request.revision)) is None:
+        first, last = head.revisions[0].number, head.revisions[-1].number
+        kept = f"only revision {last}" if first == last else f"revisions {first} to {last}"
         raise KubestepError(
-            f"{request.release_name} has no revision {request.revision}. "
-            f"It keeps revisions {head.revisions[0].number} to {head.revisions[-1].number}."
+            f"{request.release_name} has no revision {request.revision}. It keeps {kept}."
         )
     return revision
 
@@ -159,7 +162,17 @@ def _may_delete(request: Request, head: Head) -> bool:
     base, caller = head.committed, request.caller
     if base is None or caller is None:
         return base is not None
+    if caller.has_invented_id and not _is_about(head.sent, caller, request.issued_at):
+        return False
     return base.stack_id == caller.stack_id and not head.retained
+
+
+def _is_about(sent: Sent | None, caller: Caller, now: float) -> bool:
+    """A Delete may overtake its own Create, and then meets the record of an earlier resource."""
+    if sent is None or sent.physical_id == caller.physical_id:
+        return sent is not None
+    is_recent = sent.created_at is not None and now - sent.created_at < _LONGEST_ROLLBACK
+    return is_recent and sent.digest == caller.properties_digest
 
 
 def _left_unfinished(request: Request, head: Head) -> bool:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from kubestep.model.errors import SupersededError
 from kubestep.model.record import Settings
-from kubestep.model.request import Action, Request
+from kubestep.model.request import Action, Caller, Request
 from kubestep.model.stored import Document, Stored
 
 LegName = Literal["forward", "back"]
@@ -76,6 +76,9 @@ class Sent(Stored):
     digest: str
     revision: int
     outputs: dict[str, str] = {}
+    physical_id: str = ""
+    created_at: float | None = None
+    """When CloudFormation sent them, if that was in a Create."""
 
 
 class Head(Document):
@@ -153,10 +156,16 @@ class Head(Document):
     def still_writing(self, now: float) -> list[str]:
         return [run for run, until in self.draining.items() if until > now]
 
-    def note_sent(self, digest: str, revision: Revision) -> None:
-        if self.sent and self.sent.digest != digest:
+    def note_sent(self, caller: Caller, issued_at: float, revision: Revision) -> None:
+        if self.sent and self.sent.digest != caller.properties_digest:
             self.sent_before = self.sent
-        self.sent = Sent(digest=digest, revision=revision.number, outputs=revision.outputs)
+        self.sent = Sent(
+            digest=caller.properties_digest,
+            revision=revision.number,
+            outputs=revision.outputs,
+            physical_id=caller.physical_id,
+            created_at=issued_at if caller.request_type == "Create" else None,
+        )
         self.retained = False
 
     def note_sharers(self, releases: Iterable[str]) -> None:

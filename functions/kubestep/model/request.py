@@ -44,6 +44,11 @@ class Caller(Stored):
     properties_digest: str
     old_properties_digest: str
 
+    @property
+    def has_invented_id(self) -> bool:
+        """CloudFormation makes one up if it stopped waiting for the answer to a Create."""
+        return not self.physical_id.startswith("kubestep:")
+
 
 class Request(Document):
     action: Action

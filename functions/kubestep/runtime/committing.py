@@ -162,7 +162,7 @@ class Ending:
             if caller:
                 head.sent = head.sent_before = None
         elif caller and charter.commits == "revision" and head.committed:
-            head.note_sent(caller.properties_digest, head.committed)
+            head.note_sent(caller, self._request.issued_at, head.committed)
 
     def _outcome(self, *, succeeded: bool, left_unfinished: bool) -> Outcome:
         forward, back, charter = self._forward, self._back, self._charter

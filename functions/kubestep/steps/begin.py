@@ -24,6 +24,7 @@ from kubestep.runtime.telemetry import logger, observed
 from kubestep.store import RunKeys, Store
 
 _OVERTAKEN = "A later request for this resource arrived before this one."
+_SPARED = "The objects stay, since they are those of another resource of the same name."
 
 
 @observed("Begin")
@@ -74,7 +75,8 @@ class _Beginning:
             head.check_lock(self._pointer.run)
             return self._once_quiet(head, self._store.read(self._keys.charter, Charter))
         if course.is_already_done(request, head) and self._settle_at_once():
-            return self._pointer.then("Finish")
+            is_spared = request.deed == "delete" and head.committed is not None
+            return self._pointer.then("Finish", note=_SPARED if is_spared else "")
         return self._start(head)
 
     def _start(self, head: Head) -> Pointer:
