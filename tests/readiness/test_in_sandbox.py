@@ -103,6 +103,23 @@ def test_unschedulable_pod_and_slow_start_are_waited_out(creating, kube, namespa
         kube.patch("Pod", name, namespace, {"status": status}, "status")
 
 
+def test_crashes_from_before_the_last_wave_are_not_held_against_a_pod(creating, kube, namespace):
+    def restarts():
+        statuses = (pod["status"].get("containerStatuses") for pod in kube.list("Pod", namespace))
+        return max((each[0]["restartCount"] for each in statuses if each), default=0)
+
+    slow = waits_for(config_map("slow"), "jsonpath={.data.state}=done")
+    needed = after(config_map("needed"), "ConfigMap/slow")
+    with creating(deployment("web", image=CRASHING_IMAGE), slow, needed) as polled:
+        kube.wait_for(lambda: restarts() >= 3)
+        kube.patch("ConfigMap", "slow", namespace, {"data": {"state": "done"}})
+        polled("/pods")
+        # The sandbox's pods cannot recover by themselves.
+        (pod,) = kube.list("Pod", namespace)
+        mended = {"spec": {"containers": [pod["spec"]["containers"][0] | {"image": GOOD_IMAGE}]}}
+        kube.patch("Pod", pod["metadata"]["name"], namespace, mended)
+
+
 def test_claim_awaiting_its_first_pod_and_unawaited_workload_are_ready(create, kube, namespace):
     broken = waits_for(deployment("web", image=MISSING_IMAGE), "false")
     answer = create(volume_claim("data"), broken)

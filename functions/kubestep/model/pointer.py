@@ -33,6 +33,8 @@ class Pointer(Stored):
     parts: int = 0
     """How many files of decisions Diff has written for this plan."""
     wave: int = 0
+    wave_began_at: float = 0
+    """Set from the second wave on."""
     progress: Progress = Progress()
     reports: int = 0
     causes: dict[LegName, str] = {}

@@ -113,7 +113,7 @@ class Run:
 
     @property
     def began_at(self) -> float:
-        return self.charter.began_at
+        return max(self.charter.began_at, self.pointer.wave_began_at)
 
     @property
     def plan_id(self) -> str:

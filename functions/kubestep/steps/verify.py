@@ -1,5 +1,6 @@
 """Waits for what the next wave needs, and after the last wave for everything and the outputs."""
 
+import time
 from typing import NamedTuple
 
 from kubestep import cloudformation
@@ -40,7 +41,11 @@ def handler(run: Run) -> Pointer:
         return unfinished
     if not is_last:
         deletes = schedule.deletes_before(pointer.wave + 1)
-        return pointer.then("DeleteImmutable" if deletes else "Apply", wave=pointer.wave + 1)
+        return pointer.then(
+            "DeleteImmutable" if deletes else "Apply",
+            wave=pointer.wave + 1,
+            wave_began_at=time.time(),
+        )
     if outputs:
         _check_outputs_fit(run)
     return pointer.then("Prune" if schedule.removals or schedule.expiring else "Finish")
