@@ -70,7 +70,7 @@ def _are(kind: type, old: Any, new: Any) -> bool:
 def _keyed(items: list[Any], counterpart: list[Any]) -> dict[str, Any]:
     """By name where both lists have unique ones, so that an insertion is one change."""
     if _has_names(items) and _has_names(counterpart):
-        return {item["name"]: item for item in items}
+        return {f"name={item['name']}": item for item in items}
     return {str(index): item for index, item in enumerate(items)}
 
 

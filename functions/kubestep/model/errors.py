@@ -4,6 +4,8 @@ from typing import Literal
 
 # CloudFormation creates resources in parallel, so what is missing may be moments away.
 ARRIVAL_PATIENCE = 120.0
+# The error of the Fail state that comes after Finish has answered.
+RUN_FAILED = "Kubestep.RunFailed"
 
 
 class KubestepError(Exception):

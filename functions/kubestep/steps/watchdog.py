@@ -8,7 +8,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from kubestep import aws
 from kubestep.model import conclusion
-from kubestep.model.errors import KubestepError
+from kubestep.model.errors import RUN_FAILED, KubestepError
 from kubestep.model.head import Head
 from kubestep.model.plan import Outcome
 from kubestep.model.request import Request
@@ -17,8 +17,6 @@ from kubestep.runtime.run import open_store
 from kubestep.runtime.telemetry import logger, observed
 from kubestep.store import RunKeys
 
-# The error of the Fail state that comes after Finish has answered.
-_ANSWERED = "Kubestep.RunFailed"
 _ENDINGS = {"ABORTED": "was stopped", "TIMED_OUT": "timed out", "FAILED": "died"}
 
 
@@ -29,7 +27,7 @@ def handler(event: dict[str, Any], _: LambdaContext) -> None:
     if status not in _ENDINGS:
         return
     error = detail.get("error") or (_error_of(execution) if status == "FAILED" else "")
-    has_finished = (status, error) == ("FAILED", _ANSWERED)
+    has_finished = (status, error) == ("FAILED", RUN_FAILED)
     request = store.find(RunKeys(run).request, Request) or _request_by_hand(detail)
     if request is None:
         return

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from kubestep.aws import explained
-from kubestep.model.errors import TransientError
+from kubestep.model.errors import RUN_FAILED, TransientError
 from kubestep.model.head import LegName
 from kubestep.model.plan import Outcome, Report, Result
 from kubestep.model.pointer import Pointer
@@ -17,7 +17,6 @@ _EVENTS_PER_PAGE = 100
 # A laptop's network may drop for a moment in the course of a long run.
 _OUTAGE_PATIENCE = 60
 _WATCHDOG_PATIENCE = 10
-_ENDED_BY_FINISH = "Kubestep.RunFailed"
 _ENDINGS = {"ABORTED": "was stopped", "TIMED_OUT": "timed out", "FAILED": "failed"}
 
 
@@ -89,7 +88,7 @@ class Execution:
             for _ in self.events():
                 pass
         status, error = self._description["status"], self._description.get("error")
-        is_watchdogs = status != "SUCCEEDED" and error != _ENDED_BY_FINISH
+        is_watchdogs = status != "SUCCEEDED" and error != RUN_FAILED
         give_up_at = time.monotonic() + (_WATCHDOG_PATIENCE if is_watchdogs else 0)
         while (outcome := self._store.find(RunKeys(self.run).outcome, Outcome)) is None:
             if time.monotonic() >= give_up_at:

@@ -52,7 +52,8 @@ class Services:
                 mended = self._executions.handle(request) if service == "states" else None
                 return mended or self._call_moto(service, request)
         except AwsError as error:
-            return error.response(service)
+            # Here that name means CloudFormation's API, which words its errors as STS does.
+            return error.response("sts" if service == "cloudformation" else service)
 
     def _app(self, service: str) -> Any:
         if service not in self._apps:
