@@ -38,7 +38,8 @@ class Context(Protocol):
     def release(self) -> str: ...
 
     @property
-    def began_at(self) -> float: ...
+    def began_at(self) -> float:
+        """Of the run, or of its latest wave: trouble from before may be what that wave mends."""
 
     @property
     def plan_id(self) -> str:
@@ -78,6 +79,8 @@ class Wish:
     """List the fields that change, for a person to read."""
     undone_to: Entry | None = None
     """The same object in the revision that the run goes back to, if it surely is an undo."""
+    predecessor: Entry | None = None
+    """For what has deleted itself: the same declaration in another release of the stack."""
 
     @property
     def is_as_committed(self) -> bool:

@@ -43,7 +43,9 @@ def let_go(run: Run, removal: Removal) -> None:
     identity = removal.identity
     entry = planner.claims.known[identity]
     live = planner.read(entry)
-    owed = None if removal.handed_back else planner.hand_back(entry.model_copy(), live)
+    owed = (
+        None if removal.handed_back else planner.handing_back.change_for(entry.model_copy(), live)
+    )
     if owed and owed.writes:
         raise StalePlanError(f"{identity}: an earlier version has to be handed back.")
     if live is None:

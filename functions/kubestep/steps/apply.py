@@ -51,7 +51,7 @@ def _decide_again(run: Run, planned: Change) -> tuple[Change, Entry, Object | No
     live = planner.read(intended)
     if planned.stand_in:
         entry = intended.model_copy()
-        change = planner.hand_back(entry, live) or Change(
+        change = planner.handing_back.change_for(entry, live) or Change(
             identity=entry.identity, effect="unchanged"
         )
     else:

@@ -32,7 +32,7 @@ from kubestep.runtime.step import step
 @step("Diff")
 def handler(run: Run) -> Pointer:
     diff = _Diff(run)
-    pointer = Batches(run, diff.layers(), diff.decide, lambda entry: entry.identity).work()
+    pointer = Batches(run, diff.layers, diff.decide, lambda entry: entry.identity).work()
     pointer = pointer or run.pointer.then("Order")
     if diff.decisions and pointer.next in ("Diff", "Order"):
         run.store.write(
@@ -69,6 +69,7 @@ class _Diff:
         self._surveyed: dict[Identity, Object | None] | None = None
         self.decisions: list[Decision] = []
 
+    @cached_property
     def layers(self) -> list[list[Entry]]:
         """A dying container is awaited before its contents are read, and judged after they are."""
         staying, leaving = self._targets.values(), self._leaving.values()
@@ -87,8 +88,7 @@ class _Diff:
         self.decisions.append(decision)
 
     def _for_target(self, declared: Entry) -> Decision:
-        planner, live = self._planner, None
-        entry = planner.claims.placeholder_for(declared)
+        planner, live, entry = self._planner, None, None
         validate = (
             not self._policy.settings.skip_validation
             or self._run.is_plan
@@ -105,6 +105,7 @@ class _Diff:
         except SupersededError:
             raise
         except (KubestepError, TransientError) as error:
+            entry = entry or planner.claims.placeholder_for(declared)
             return Decision(entry=entry, change=self._postponed(entry, live, error))
 
     def _postponed(self, entry: Entry, live: Object | None, error: Exception) -> Change:
@@ -165,7 +166,7 @@ class _Diff:
                     self._run.release in standing.claims
                     or entry.identity in self._planner.claims.committed
                 )
-            decision.change = self._planner.hand_back(entry, live)
+            decision.change = self._planner.handing_back.change_for(entry, live)
             removal.handed_back = decision.change is not None
         return decision
 
@@ -186,7 +187,7 @@ class _Diff:
     def _survey(self) -> dict[Identity, Object | None]:
         surveyed: dict[Identity, Object | None] = {}
         if self._run.pointer.progress.waiting_since is None:
-            addresses = [Address.of(entry.object) for entry in self.layers()[1]]
+            addresses = [Address.of(entry.object) for entry in self.layers[1]]
             for driver, group in self._run.drivers.split(addresses, lambda each: each.identity):
                 surveyed |= driver.survey(group)
         return surveyed

@@ -36,8 +36,8 @@ def preview(wish: Wish, live: Object | None, reader: Reader, writer: Writer) -> 
 
 
 def _spent_job(wish: Wish, live: Object | None) -> Preview | None:
-    """A Job that has run and expired is not run again, neither by an update nor by an undo."""
-    versions = filter(None, (wish.committed, wish.undone_to))
+    """A Job that has run and expired is not run again, by an update, a rename or an undo."""
+    versions = filter(None, (wish.committed, wish.undone_to, wish.predecessor))
     ran = next((version for version in versions if version.digest == wish.entry.digest), None)
     if not (ran and adaptations.expires(wish.entry.object)):
         return None

@@ -1,0 +1,117 @@
+"""Tells a driver what is wanted of one object, and turns its preview into a change."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from kubestep.drivers.protocol import Preview, Wish
+from kubestep.model import adaptations, fieldsets, replacement
+from kubestep.model.annotations import is_patch
+from kubestep.model.charter import Policy
+from kubestep.model.identity import Identity, Object
+from kubestep.model.ownership import Ownership, uid_of, version_of
+from kubestep.model.plan import Change
+from kubestep.model.record import Entry, Found, Settings
+from kubestep.runtime.claims import Claims
+from kubestep.runtime.run import Run
+
+REPLACING = Policy(settings=Settings(replace=True))
+
+
+class Wishes:
+    def __init__(self, run: Run, claims: Claims, targets: Mapping[Identity, Entry]) -> None:
+        self._run, self._release, self._claims, self._targets = run, run.release, claims, targets
+
+    def wish(self, entry: Entry, live: Object | None, validate: bool) -> Wish:
+        identity, claims = entry.identity, self._claims
+        committed = claims.committed.get(identity)
+        versions = (committed, claims.known.get(identity))
+        return Wish(
+            entry=entry,
+            policy=self._run.policy,
+            committed=committed,
+            earlier=[version.object for version in versions if version],
+            siblings=self._targets,
+            marks_differ=live is not None and _marks_differ(entry, live, committed),
+            validate=validate,
+            explain=self._run.is_plan,
+            undone_to=claims.undone_to(identity) if self._is_surely_an_undo() else None,
+            predecessor=None if live or committed else self._predecessor(entry),
+        )
+
+    def _predecessor(self, entry: Entry) -> Entry | None:
+        if not adaptations.expires(entry.object):
+            return None
+        versions = self._claims.ledger.committed_in_stack(entry.identity)
+        return next((version for version in versions if version.digest == entry.digest), None)
+
+    def _is_surely_an_undo(self) -> bool:
+        """A second try at an update that was rolled back looks like the undo of that rollback."""
+        after, base = self._run.policy.undo_after, self._run.charter.base
+        if not (after and base):
+            return False
+        return all(r.digest != base.digest for r in self._run.head.revisions if r.number < after)
+
+    def with_undo(self, wish: Wish) -> Wish:
+        entry, policy, base = wish.entry, wish.policy, self._run.charter.base
+        if not (policy.undoes and policy.settings.take_ownership and entry.found):
+            return wish
+        # A second try at `TakeOwnership` looks like the undo of its rollback, and has to take over.
+        if base and not base.settings.take_ownership:
+            return wish
+        if (earlier := self._claims.undone_to(entry.identity)) is None:
+            return wish
+        found, settings = as_guest(entry.found, earlier.found, policy.settings)
+        return replace(
+            wish,
+            entry=entry.model_copy(update={"found": found}),
+            policy=policy.model_copy(update={"settings": settings}),
+        )
+
+    def refusal_to_replace(self, entry: Entry, live: Object, policy: Policy) -> str | None:
+        is_owner = policy.settings.take_ownership and self._claims.owns_borrowed(entry.identity)
+        return replacement.refusal(
+            entry.object,
+            self._run.drivers.of(entry.identity).complete(live),
+            entry.ownership,
+            policy,
+            release=self._release,
+            owns_borrowed=is_owner,
+        )
+
+    def change(self, entry: Entry, live: Object | None, preview: Preview) -> Change:
+        driver = self._run.drivers.of(entry.identity)
+        return Change(
+            identity=entry.identity,
+            effect=preview.effect,
+            reason=preview.reason,
+            uid=uid_of(live) if live else "",
+            version=version_of(live) if live else "",
+            writes=preview.writes,
+            warnings=preview.warnings,
+            fields=preview.fields,
+            check=driver.check_for(entry.object) if preview.verify else None,
+            repeatable=preview.repeatable,
+        )
+
+
+def as_guest(found: Found, earlier: Found | None, settings: Settings) -> tuple[Found, Settings]:
+    """Even under `TakeOwnership`, an undo returns the fields that the undone write took over.
+
+    What the `earlier` version had removed already stays removed.
+    """
+    removed = set(earlier.displaced) if earlier else set()
+    owed = Found(
+        object=fieldsets.revert(found.object, {}, removed, {path[:-1] for path in removed}),
+        displaced=sorted(set(found.displaced) - removed),
+    )
+    return owed, settings.model_copy(update={"take_ownership": False})
+
+
+def _marks_differ(entry: Entry, live: Object, committed: Entry | None) -> bool:
+    """The order of claims says whose version it is, which matters only if ours is a new one."""
+    if is_patch(entry.object):
+        return False
+    marks, wanted = Ownership.of(live), entry.ownership
+    if committed and committed.digest == entry.digest and set(marks.claims) == set(wanted.claims):
+        return marks.origin != wanted.origin
+    return marks != wanted
