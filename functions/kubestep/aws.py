@@ -11,7 +11,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from kubestep.model.errors import KubestepError, TransientError
+from kubestep.model.errors import AccessError, KubestepError, TransientError
 
 # Short, because the workflow retries too, and a VPC without a route only hangs.
 CONFIG = Config(
@@ -60,7 +60,7 @@ def _assume(role_arn: str) -> tuple[boto3.Session, float]:
         with explained("STS"):
             reply = client("sts").assume_role(RoleArn=role_arn, RoleSessionName="kubestep")
     except KubestepError as error:
-        raise TransientError(
+        raise AccessError(
             f"The provider cannot assume {role_arn}. List it among the provider's assumable roles, "
             f"and let its trust policy admit the provider. {error}",
             _NEW_ROLE_PATIENCE,

@@ -159,3 +159,16 @@ def test_manual_rollback_returns_to_the_version_that_latest_meant_then(site):
 
     assert site.execute("rollback", resource)["status"] == "SUCCEEDED"
     assert site.state() == (LATEST, {"replicaCount": 2})
+
+
+def test_software_outlasts_the_rollback_or_disabling_of_preserve_false(site):
+    resource = site.defaults()
+    ok(resource.create(Addons=coredns(Enabled=False)))
+
+    ok(resource.update(Addons=coredns(Preserve=False)))
+    ok(resource.roll_back())
+    assert (site.names(), "coredns" in site.addons.software) == (["kube-proxy"], True)
+
+    ok(resource.update(Addons=coredns(Preserve=False, Version=OLD)))
+    ok(resource.update(Addons=coredns(Enabled=False)))
+    assert (site.names(), "coredns" in site.addons.software) == (["kube-proxy"], True)

@@ -32,6 +32,11 @@ class App:
     def delete(self):
         return succeeded(self.resource.delete())
 
+    def by_hand(self, sandbox, action, **more):
+        request = {"action": action, "cluster": "sandbox", "release": self.resource.release}
+        execution = sandbox.execute(request | more)
+        assert execution["status"] == "SUCCEEDED", execution.get("cause")
+
     def delete_in_a_hurry(self):
         """A Delete whose time runs out once it has had to wait, and never on the way there."""
         with self.resource.stack.service.machine.edited(_run_out_of_time_at_each_pause):
@@ -82,6 +87,10 @@ def deletable(obj):
 
 def patch(obj):
     return annotated(obj, {"kubestep.io/mode": "patch"})
+
+
+def frozen(obj):
+    return obj | {"immutable": True}
 
 
 def held(obj):

@@ -16,6 +16,12 @@ def other_app(sandbox, namespace):
 
 
 @pytest.fixture
+def renamed(stack, namespace):
+    """`app` under a new logical id."""
+    return App(stack.resource("Renamed"), namespace)
+
+
+@pytest.fixture
 def group(unique):
     return f"{unique}.example.test"
 

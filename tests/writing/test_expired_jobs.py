@@ -3,7 +3,7 @@
 import pytest
 
 from tests.objects import job
-from tests.writing.building import App, succeeded
+from tests.writing.building import succeeded
 
 OLD = job("migrate", ttlSecondsAfterFinished=0)
 
@@ -40,15 +40,13 @@ def test_second_try_after_a_rollback_runs_the_new_job_again(app, kube, namespace
 
 
 def test_rename_does_not_run_it_again_but_another_stack_does(
-    sandbox, stack, app, other_app, kube, namespace
+    sandbox, app, renamed, other_app, kube, namespace
 ):
     def is_run_by(resource):
         with sandbox.intercept() as calls:
             resource.deploy(OLD)
         kube.wait_for(lambda: not kube.list("Job", namespace))
         return any(call.is_write and "/jobs/" in call.path for call in calls)
-
-    renamed = App(stack.resource("Renamed"), namespace)
 
     assert [is_run_by(app), is_run_by(renamed)] == [True, False]
     succeeded(app.resource.delete())

@@ -35,6 +35,10 @@ class Context(Protocol):
     def role_arn(self) -> str: ...
 
     @property
+    def spare_role_arn(self) -> str | None:
+        """In an undo, the role that made the change, for what `role_arn` may not do."""
+
+    @property
     def release(self) -> str: ...
 
     @property
@@ -81,6 +85,8 @@ class Wish:
     """The same object in the revision that the run goes back to, if it surely is an undo."""
     predecessor: Entry | None = None
     """For what has deleted itself: the same declaration in another release of the stack."""
+    patches: Mapping[str, Object] = field(default_factory=dict)
+    """For a patch: those of the other releases that are staying."""
 
     @property
     def is_as_committed(self) -> bool:
@@ -165,7 +171,7 @@ class Driver(Protocol):
         """Start deleting.
 
         `successor` is the declaration that is about to take its place, and `committed` is the
-        object in the release's current revision.
+        object in the release's current revision, unless that is being undone.
         """
 
     def delete_without_volumes(self, live: Object) -> None:

@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+from kubestep.model.annotations import is_patch
+from kubestep.model.errors import MissingError, RejectedError
 from kubestep.model.head import LegName, Revision
+from kubestep.model.identity import Identity, Object
 from kubestep.model.record import Settings
 from kubestep.model.request import Action, Release
 from kubestep.model.stored import Document, Stored
@@ -28,16 +31,27 @@ class Policy(Stored):
     """Collect failures rather than stop at the first."""
     undo_after: int | None = None
     """Changes made after this revision are being undone."""
+    not_undone: list[int] = []
+    """Except for these revisions, which were made by hand."""
     prune_all: bool = False
     """Ignore `Prune` and `PruneAllowlist`."""
     keep_because: str | None = None
     """Delete nothing that the last revision committed, for this reason."""
+    preserved: list[Identity] = []
+    """These take nothing along when they are deleted."""
     claims_only: bool = False
     """Drop claims and leave every object as it is."""
+    skips_stale_patches: bool = False
+    """A patch's target is someone else's, who may have removed or reshaped it since."""
 
     @property
     def undoes(self) -> bool:
         return self.undo_after is not None
+
+    def may_skip(self, declared: Object, error: Exception) -> bool:
+        is_unfit = isinstance(error, RejectedError) and error.by == "schema"
+        is_stale = is_unfit or isinstance(error, MissingError)
+        return self.skips_stale_patches and is_stale and is_patch(declared)
 
 
 class Leg(Stored):
@@ -52,10 +66,14 @@ class Charter(Document):
     stack_id: str | None
     cluster: Cluster
     role_arn: str | None
+    undone: Settings | None = None
+    """Those of the change that the run undoes. Its role may be the only one with the rights."""
     base: Revision | None
     """The revision that was current when the run began."""
     number: int
     """The number of the revision that the run would commit."""
+    files: dict[str, str] = {}
+    """A digest of each file in S3 that the target came from."""
     inherited: str | None = None
     """The key of the intent that an earlier run left unfinished."""
     legs: dict[LegName, Leg]

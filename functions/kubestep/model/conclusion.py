@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from kubestep.model import wording
 from kubestep.model.annotations import is_patch
 from kubestep.model.charter import Charter
+from kubestep.model.differences import content_of
 from kubestep.model.head import LegName
 from kubestep.model.identity import Identity
 from kubestep.model.plan import Report, Result
@@ -58,7 +59,8 @@ def _merged(earlier: Result | None, later: Result) -> Result:
         return later
     merged = earlier if later.effect == "unchanged" else later
     warnings = list(dict.fromkeys(earlier.warnings + later.warnings))
-    return merged.model_copy(update={"warnings": warnings})
+    falls_short = earlier.falls_short or later.falls_short
+    return merged.model_copy(update={"warnings": warnings, "falls_short": falls_short})
 
 
 def revision_from(intent: Record, forward: LegResult) -> Record:
@@ -73,6 +75,22 @@ def revision_from(intent: Record, forward: LegResult) -> Record:
     return Record(settings=intent.settings, entries=entries, secrets=intent.secrets)
 
 
+def with_fresh_originals(base: Record, intent: Record) -> Record | None:
+    """A restore commits nothing, yet may write over values that the object's owner has changed.
+
+    None if it found no such thing.
+    """
+    seen, fresh = intent.by_identity(), {}
+    for index, entry in enumerate(base.entries):
+        now = seen.get(entry.identity)
+        if not (now and now.uid and now.found and entry.found):
+            continue
+        if now.uid != entry.uid or content_of(now.found.object) != content_of(entry.found.object):
+            fresh[index] = entry.model_copy(update={"found": now.found, "uid": now.uid})
+    entries = [fresh.get(index, entry) for index, entry in enumerate(base.entries)]
+    return Record(settings=base.settings, entries=entries, secrets=base.secrets) if fresh else None
+
+
 def aftermath(charter: Charter | None, back: LegResult | None, *, left_unfinished: bool) -> str:
     """Where a failed run has left things. `back` is None if it never turned around."""
     base = charter.base if charter else None
@@ -85,4 +103,6 @@ def aftermath(charter: Charter | None, back: LegResult | None, *, left_unfinishe
         return f"Restoring {before} failed in part; `reconcile` tries again. Not restored:"
     if back.failures:
         return f"Restored {before}, but it is not ready:"
+    if any(result.falls_short for result in back.results):
+        return f"Restored {before} as far as it can be."
     return f"Restored {before}."

@@ -4,14 +4,21 @@ from typing import Literal, NamedTuple
 
 from kubestep.model.charter import Charter, Cluster, Leg, Policy
 from kubestep.model.errors import KubestepError
-from kubestep.model.head import Head, LegName, Revision, Sent
+from kubestep.model.head import Head, LegName, Revision
+from kubestep.model.identity import Identity
+from kubestep.model.intentions import (
+    continues_a_rollback,
+    left_unfinished,
+    may_delete,
+    meets_a_retained_resource,
+    undoes_a_failed_update,
+    undoes_the_last_update,
+)
 from kubestep.model.record import Settings
-from kubestep.model.request import Caller, Request
+from kubestep.model.request import Request
 
 # Forgetting is for clusters that are out of reach, so it does not wait long for one.
 _FORGET_SECONDS = 10
-# From a Create to the Delete that clears it up. A later one keeps the objects, which is safer.
-_LONGEST_ROLLBACK = 3 * 3600
 
 
 class Declaration(NamedTuple):
@@ -19,6 +26,9 @@ class Declaration(NamedTuple):
 
     key: str
     settings: Settings
+    files: dict[str, str]
+    """A digest of each file in S3 that it came from."""
+    preserved: list[Identity]
 
 
 class _Course(NamedTuple):
@@ -26,33 +36,31 @@ class _Course(NamedTuple):
     commits: Literal["revision", "removal", "nothing"]
 
 
-def undoes_a_failed_update(request: Request, head: Head) -> bool:
-    """CloudFormation asks for what it last committed, from properties that it never did.
-
-    That is its rollback of a failed or cancelled Update, even of one that left no trace here.
-    """
-    caller = request.caller
-    if caller is None or caller.request_type != "Update" or head.sent is None:
-        return False
-    stays_on_its_cluster = caller.physical_id == caller.physical_id_on_failure
-    return (
-        stays_on_its_cluster
-        and caller.properties_digest == head.sent.digest != caller.old_properties_digest
-        and (head.committed is None or head.committed.stack_id == caller.stack_id)
-    )
-
-
 def is_already_done(request: Request, head: Head) -> bool:
     """These need neither valid properties nor the cluster, so nothing can make them fail."""
     if request.caller and request.deed == "delete":
-        return not _may_delete(request, head) and not _left_unfinished(request, head)
+        return not may_delete(request, head) and not left_unfinished(request, head)
     is_empty = not head.committed and not head.unfinished
     if request.action in ("delete", "forget"):
         return is_empty and bool(head.revisions or head.runs or head.lock)
     if request.action == "reconcile":
         # A first run that got no further than its lock has left only that to clear up.
         return is_empty and head.lock is not None
+    if is_empty and continues_a_rollback(request, head):
+        return True
     return undoes_a_failed_update(request, head) and head.unfinished is None
+
+
+def why_nothing_is_done(request: Request, head: Head) -> str:
+    """For a request that `is_already_done`, where the reader may expect otherwise."""
+    current, sent = head.committed, head.sent
+    if request.deed == "delete":
+        spared = "The objects stay, since they are those of another resource of the same name."
+        return spared if current else ""
+    if request.caller is None or sent is None or sent.revision == head.current:
+        return ""
+    state = f"Revision {head.current} was made" if current else "The release was ended"
+    return f"Nothing was applied, since this looks like a rollback. {state} by hand."
 
 
 def needs_declaration(request: Request, head: Head) -> bool:
@@ -65,11 +73,13 @@ def charter_for(
     base, unfinished = head.committed, head.unfinished
     leg, commits = _applying(request, head, declaration) if declaration else _stored(request, head)
     legs: dict[LegName, Leg] = {"forward": leg}
+    leg.policy.skips_stale_patches = leg.policy.undoes and request.deed != "reconcile"
     if request.action == "plan":
         leg.policy.carry_on = False
     elif not leg.policy.carry_on:
         legs["back"] = _restoring(head)
     latest = base or unfinished or next(reversed(head.revisions), None)
+    undone = unfinished or base
     timeout = _FORGET_SECONDS if request.deed == "forget" else leg.policy.settings.timeout_seconds
     return Charter(
         action=request.action,
@@ -77,8 +87,10 @@ def charter_for(
         stack_id=request.caller.stack_id if request.caller else latest and latest.stack_id,
         cluster=cluster,
         role_arn=leg.policy.settings.role_arn,
+        undone=undone.settings if undone and leg.policy.undoes else None,
         base=base,
         number=head.next_number,
+        files=declaration.files if declaration else {},
         inherited=unfinished.key if unfinished else None,
         legs=legs,
         commits="nothing" if request.action == "plan" else commits,
@@ -89,13 +101,13 @@ def charter_for(
 
 
 def _applying(request: Request, head: Head, declaration: Declaration) -> _Course:
-    policy, caller = Policy(settings=declaration.settings), request.caller
-    if caller and (caller.request_type == "Create" or head.retained):
+    policy = Policy(settings=declaration.settings, preserved=declaration.preserved)
+    caller = request.caller
+    if caller and meets_a_retained_resource(caller, head):
         policy.keep_because = "a retained resource of the same name had it"
-    elif caller and head.sent and head.sent_before:
-        swapped = (head.sent_before.digest, head.sent.digest)
-        if (caller.properties_digest, caller.old_properties_digest) == swapped:
-            policy.undo_after = head.sent_before.revision
+    elif (sent := head.sent) and undoes_the_last_update(request, head):
+        policy.undo_after = sent.revision if sent.base is None else sent.base
+        policy.not_undone = [each.number for each in head.revisions if each.number > sent.revision]
     return _Course(Leg(target=declaration.key, policy=policy), "revision")
 
 
@@ -117,7 +129,7 @@ def _stored(request: Request, head: Head) -> _Course:
         because = "the release was forgotten"
         policy = Policy(settings=settings, carry_on=True, claims_only=True, keep_because=because)
         return _Course(Leg(target=None, policy=policy), "removal")
-    if request.deed == "delete" and _may_delete(request, head):
+    if request.deed == "delete" and may_delete(request, head):
         return _Course(
             Leg(target=None, policy=Policy(settings=settings, prune_all=True)), "removal"
         )
@@ -132,6 +144,7 @@ def _restoring(head: Head) -> Leg:
         carry_on=True,
         undo_after=base.number if base else 0,
         prune_all=True,
+        skips_stale_patches=True,
     )
     return Leg(target=base.key if base else None, policy=policy)
 
@@ -141,7 +154,12 @@ def rollback_target(request: Request, head: Head) -> Revision:
         raise KubestepError(f"Cluster {request.cluster} has no release {request.release_name}.")
     if request.revision is None:
         current = head.committed
-        differing = [r for r in head.revisions if current is None or r.digest != current.digest]
+        differing = [
+            each
+            for each in head.revisions
+            # An earlier stack of the same name is reached only by number.
+            if not current or (each.digest != current.digest and each.stack_id == current.stack_id)
+        ]
         if not differing:
             raise KubestepError(
                 f"No kept revision of {request.release_name} differs from the current one. "
@@ -155,27 +173,3 @@ def rollback_target(request: Request, head: Head) -> Revision:
             f"{request.release_name} has no revision {request.revision}. It keeps {kept}."
         )
     return revision
-
-
-def _may_delete(request: Request, head: Head) -> bool:
-    """What was retained is not deleted by a later stack or resource of the same name."""
-    base, caller = head.committed, request.caller
-    if base is None or caller is None:
-        return base is not None
-    if caller.has_invented_id and not _is_about(head.sent, caller, request.issued_at):
-        return False
-    return base.stack_id == caller.stack_id and not head.retained
-
-
-def _is_about(sent: Sent | None, caller: Caller, now: float) -> bool:
-    """A Delete may overtake its own Create, and then meets the record of an earlier resource."""
-    if sent is None or sent.physical_id == caller.physical_id:
-        return sent is not None
-    is_recent = sent.created_at is not None and now - sent.created_at < _LONGEST_ROLLBACK
-    return is_recent and sent.digest == caller.properties_digest
-
-
-def _left_unfinished(request: Request, head: Head) -> bool:
-    return bool(
-        head.unfinished and request.caller and head.unfinished.stack_id == request.caller.stack_id
-    )

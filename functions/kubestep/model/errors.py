@@ -35,6 +35,10 @@ class TransientError(Exception):
         self.patience = patience
 
 
+class AccessError(TransientError):
+    """A role cannot be assumed, is unknown to the cluster, or lacks a right. It may be new."""
+
+
 class MissingError(TransientError):
     """Something that an object needs does not exist, and another resource may be making it."""
 

@@ -33,6 +33,7 @@ def fate_of(
     *,
     release: str,
     committed: bool,
+    predates_the_undone: bool,
     owns_borrowed: bool,
 ) -> Fate:
     """A verdict of "delete" still has to pass the driver, which knows what the object holds."""
@@ -53,7 +54,7 @@ def fate_of(
     if is_borrowed and not reason:
         return GIVE_BACK if entry.found else Fate("keep", "it was there before")
     reason = reason or guards.part_of_the_cluster(entry.identity)
-    if policy.undoes and entry.adopted:
+    if policy.undoes and predates_the_undone:
         # If it was moved here, the release that gave it may be rolled back after this one.
         reason = reason or "it was there before the change that is undone"
     return Fate("keep", reason) if reason else Fate("delete")

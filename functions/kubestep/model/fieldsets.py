@@ -98,6 +98,28 @@ def revert(live: Object, earlier: Object, paths: set[Path], foreign: set[Path]) 
     return result
 
 
+def reorder(obj: Object, earlier: Object, paths: Iterable[Path]) -> None:
+    """An apply that names several items of a list sets their order too, and `env` depends on it."""
+    named: dict[Path, set[str]] = {}
+    for item in _items_among(paths):
+        named.setdefault(item[:-1], set()).add(item[-1])
+    for path, steps in named.items():
+        items, before = value_at(obj, path), value_at(earlier, path)
+        if len(steps) > 1 and isinstance(items, list) and isinstance(before, list):
+            keys = sorted(_parsed(next(iter(steps))))
+            ranks = {_key(item, keys): rank for rank, item in enumerate(before)}
+            places = [place for place, item in enumerate(items) if _key(item, keys) in ranks]
+            ranked = sorted((items[p] for p in places), key=lambda item: ranks[_key(item, keys)])
+            for place, item in zip(places, ranked, strict=True):
+                items[place] = item
+
+
+def outside_added_items(foreign: set[Path], paths: set[Path], earlier: Object) -> set[Path]:
+    """`foreign`, without what lies in an item of a list that came with `paths`."""
+    added = lacking(earlier, _items_among(paths))
+    return {path for path in foreign if added.isdisjoint(parents_of([path]) | {path})}
+
+
 def spell(path: Path) -> str:
     """`spec.containers[name=web].image`. A set's member is left out, since it is a value."""
     parts = []
@@ -107,6 +129,14 @@ def spell(path: Path) -> str:
         elif step.startswith("f:"):
             parts.append("." + step[2:])
     return "".join(parts).removeprefix(".")
+
+
+def _items_among(paths: Iterable[Path]) -> set[Path]:
+    return {parent for parent in parents_of(paths) if parent[-1].startswith("k:")}
+
+
+def _key(item: Object, names: list[str]) -> tuple[Any, ...]:
+    return tuple(item.get(name) for name in names)
 
 
 def _widest_addition(path: Path, earlier: Object, occupied: set[Path]) -> Path:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from kubestep.model.errors import SupersededError
 from kubestep.model.record import Settings
-from kubestep.model.request import Action, Caller, Request
+from kubestep.model.request import Action, Request
 from kubestep.model.stored import Document, Stored
 
 LegName = Literal["forward", "back"]
@@ -76,6 +76,10 @@ class Sent(Stored):
     digest: str
     revision: int
     outputs: dict[str, str] = {}
+    base: int | None = None
+    """The revision that was current before, or 0."""
+    files: dict[str, str] = {}
+    """A digest of each file in S3 that they named."""
     physical_id: str = ""
     created_at: float | None = None
     """When CloudFormation sent them, if that was in a Create."""
@@ -111,6 +115,10 @@ class Head(Document):
     @property
     def next_number(self) -> int:
         return self.revisions[-1].number + 1 if self.revisions else 1
+
+    @property
+    def last_run_by_cloudformation(self) -> Ended | None:
+        return next((ended for ended in reversed(self.runs) if ended.by_cloudformation), None)
 
     def ended(self, run: str) -> Ended | None:
         return next((ended for ended in self.runs if ended.run == run), None)
@@ -156,17 +164,10 @@ class Head(Document):
     def still_writing(self, now: float) -> list[str]:
         return [run for run, until in self.draining.items() if until > now]
 
-    def note_sent(self, caller: Caller, issued_at: float, revision: Revision) -> None:
-        if self.sent and self.sent.digest != caller.properties_digest:
+    def note_sent(self, sent: Sent) -> None:
+        if self.sent and self.sent.digest != sent.digest:
             self.sent_before = self.sent
-        self.sent = Sent(
-            digest=caller.properties_digest,
-            revision=revision.number,
-            outputs=revision.outputs,
-            physical_id=caller.physical_id,
-            created_at=issued_at if caller.request_type == "Create" else None,
-        )
-        self.retained = False
+        self.sent, self.retained = sent, False
 
     def note_sharers(self, releases: Iterable[str]) -> None:
         self.sharers = sorted({*self.sharers, *releases})

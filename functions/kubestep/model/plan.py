@@ -35,6 +35,8 @@ class Result(Stored):
     version: str = ""
     unready: bool = False
     """It failed its check, and not its write."""
+    falls_short: bool = False
+    """It could not go back, which a warning or the reason explains, and that fails nothing."""
 
 
 class Doubt(Stored):
@@ -74,6 +76,7 @@ class Change(Stored):
     fields: list[FieldChange] = Field(default_factory=list)
     check: Check | None = None
     repeatable: bool = False
+    falls_short: bool = False
     stand_in: Entry | None = None
     """The version to write where it is not this release's own: one that is being handed back."""
 

@@ -37,6 +37,13 @@ class Found(Stored):
     object: Object
     displaced: list[Path] = []
     """Fields of others that a write removed, rather than took over."""
+    beneath: dict[str, "Layer"] = Field(default_factory=dict)
+    """By release: patches that a borrower found in force, or a borrowing that a patch did."""
+
+
+class Layer(Stored):
+    is_patch: bool
+    found: Found
 
 
 class Entry(Stored):

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from kubestep.model import guards
+from kubestep.model import fieldsets, guards, managers
 from kubestep.model.annotations import REPLACE, replace_mode
 from kubestep.model.charter import Policy
 from kubestep.model.identity import Identity, Object
-from kubestep.model.kinds import NAMESPACE
+from kubestep.model.kinds import CONFIG_MAP, NAMESPACE, SECRET, kind_of
 from kubestep.model.ownership import Ownership
 from kubestep.model.plan import Decision
 from kubestep.model.prerequisites import defined_kinds
@@ -15,6 +15,21 @@ from kubestep.model.prerequisites import defined_kinds
 def is_requested(declared: Object, policy: Policy) -> bool:
     mode = replace_mode(declared)
     return policy.settings.replace if mode is None else mode != "false"
+
+
+def is_frozen(obj: Object) -> bool:
+    return kind_of(obj) in (CONFIG_MAP, SECRET) and obj.get("immutable") is True
+
+
+def thaws(declared: Object, live: Object) -> bool:
+    """`immutable: true` is set in place, and undone only by making the object anew.
+
+    That loses nothing if kubestep set it, and all of the data.
+    """
+    if not is_frozen(live) or is_frozen(declared):
+        return False
+    foreign = fieldsets.owned(live, managers.other_than(managers.MANAGER))
+    return all(path[0] == "f:metadata" for path in foreign)
 
 
 def remake_contents(decisions: Sequence[Decision]) -> None:

@@ -16,15 +16,20 @@ def first_found(live: Object) -> Found:
     return Found(object={key: value for key, value in live.items() if key != "status"})
 
 
-def rewound(live: Object, found: Found, manager: str, *, shared_too: bool = False) -> Object:
+def rewound(
+    live: Object, found: Found, manager: str, *, shared_too: bool = False, whole_items: bool = False
+) -> Object:
     """The fields that `manager` holds, back at the values found.
 
     Whoever changes a field takes it over, so what it still holds is what nobody has touched since.
     """
     held = fieldsets.owned(live, managers.named(manager))
     foreign = fieldsets.owned(live, managers.other_than(manager))
+    if whole_items:
+        foreign = fieldsets.outside_added_items(foreign, held, found.object)
     obj = fieldsets.revert(live, found.object, held, foreign - held if shared_too else foreign)
     obj = fieldsets.graft(obj, found.object, found.displaced)
+    fieldsets.reorder(obj, found.object, held)
     others = [entry for entry in managers_of(obj) if not managers.named(manager)(entry)]
     returned = {
         path
@@ -49,7 +54,7 @@ def refreshed(live: Object, found: Found, manager: str) -> Found:
         # Whoever wrote a list last holds all of it, the release's mappings included.
         obj = aws_auth.with_lists_of(found.object, obj)
     displaced = sorted(fieldsets.lacking(live, found.displaced))
-    return Found(object=first_found(obj).object, displaced=displaced)
+    return Found(object=first_found(obj).object, displaced=displaced, beneath=found.beneath)
 
 
 def revived(found: Found) -> Object:

@@ -1,4 +1,4 @@
-"""Works out, for one object, who claims it and what would have to be given back."""
+"""Works out, for one object, who claims it and what a write by this release leaves."""
 
 from functools import cached_property
 
@@ -7,10 +7,11 @@ from kubestep.model.annotations import MODE, is_patch
 from kubestep.model.errors import KubestepError, MissingError, TransientError
 from kubestep.model.guards import comes_with_its_namespace
 from kubestep.model.identity import Identity, Object
-from kubestep.model.ownership import Ownership, is_terminating, uid_of, version_of
+from kubestep.model.ownership import Ownership, is_terminating, stack_of, uid_of
 from kubestep.model.readiness import assess
 from kubestep.model.record import Entry, Found
 from kubestep.runtime.ledger import Ledger
+from kubestep.runtime.originals import Originals
 from kubestep.runtime.run import Run
 
 
@@ -18,6 +19,7 @@ class Claims:
     def __init__(self, run: Run) -> None:
         self._run, self._release = run, run.release
         self.ledger = Ledger(run)
+        self.originals = Originals(run, self.ledger)
         self.committed = run.base.by_identity()
         self.known = self.committed | run.unfinished.by_identity()
         """Every object that the release may have written, as it last meant to."""
@@ -51,9 +53,27 @@ class Claims:
         earlier = None if identity in self.committed else self._undone_to.get(identity)
         return earlier is not None and earlier.uid != uid_of(live)
 
+    def was_made_by_the_undone(self, identity: Identity, live: Object) -> bool:
+        known, earlier = self.known.get(identity), self._undone_to.get(identity)
+        if known is None or known.existed or self._run.policy.not_undone:
+            return False
+        is_new = earlier.uid != uid_of(live) if earlier else not known.adopted
+        # An intent has no uid for what it is about to create.
+        return is_new and known.uid in ("", uid_of(live))
+
     def undone_to(self, identity: Identity) -> Entry | None:
         """The object in the revision that an undo goes back to."""
         return self._undone_to.get(identity)
+
+    def patches_of_others(self, entry: Entry, standing: Ownership) -> dict[str, Object]:
+        others = standing.others(self._release) if is_patch(entry.object) else []
+        staying = self.ledger.staying(others, entry.identity)
+        return {release: listing.entry.object for release, listing in staying.items()}
+
+    def patchers_in_stack(self, identity: Identity, live: Object) -> list[str]:
+        patchers = managers.patchers_of(live, self.ledger.starting_with)
+        near = (each for each in patchers if stack_of(each) == stack_of(self._release))
+        return [each for each in self.ledger.staying(near, identity) if each != self._release]
 
     def placeholder_for(self, declared: Entry) -> Entry:
         """An entry for an object that could not be looked at: all that was known of it stands."""
@@ -179,27 +199,13 @@ class Claims:
         return is_same and known.found is not None and known.ownership.origin == "borrowed"
 
     def _found(self, entry: Entry, live: Object, standing: Ownership) -> Found:
-        identity, known = entry.identity, self.known.get(entry.identity)
-        own = known.found if known and self._release in standing.claims else None
-        if own and known and known.version == version_of(live):
-            return own
-        driver = self._run.drivers.of(identity)
-        whole = driver.complete(live)
-        listings = (
-            self.ledger.listing(claim, identity)
-            for claim in standing.claims
-            if claim != self._release
-        )
-        theirs = [each.entry.found if each else None for each in listings]
-        if not is_patch(entry.object):
-            # The last writer has seen most of what was there before the releases' writes.
-            seen = dict(zip(standing.others(self._release), theirs, strict=True))
-            newest_first = (seen.get(claim, own) for claim in reversed(standing.claims))
-            return driver.rewind(whole, next(filter(None, newest_first), None), None)
-        # Underneath every release's patch are the values that the last one out puts back.
-        for release, found in zip(standing.others(self._release), theirs, strict=True):
-            whole = driver.rewind(whole, found, release).object
-        return driver.rewind(whole, own, self._release)
+        known = self.known.get(entry.identity)
+        own = known if self._release in standing.claims else None
+        if known is None and (earlier := self._undone_to.get(entry.identity)):
+            # A patch that was dropped without pruning is still in force when its undo comes.
+            is_in_force = self._release in managers.patchers_of(live, self.ledger.starting_with)
+            own = earlier if is_in_force and earlier.uid == uid_of(live) else None
+        return self.originals.found(entry, live, standing, own)
 
     def _with_lost_claims(self, marks: Ownership, identity: Identity, uid: str) -> Ownership:
         """`kubectl replace` wipes the marks, and `kubectl rollout undo` brings back old ones."""

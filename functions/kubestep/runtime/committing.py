@@ -7,7 +7,8 @@ from functools import cached_property
 from kubestep.model import conclusion, wording
 from kubestep.model.charter import Charter
 from kubestep.model.conclusion import LegResult
-from kubestep.model.head import SUPERSEDED, Head, Revision
+from kubestep.model.head import SUPERSEDED, Head, Revision, Sent
+from kubestep.model.intentions import continues_a_rollback
 from kubestep.model.plan import Outcome, Report, Schedule
 from kubestep.model.pointer import Pointer
 from kubestep.model.record import Record
@@ -28,9 +29,9 @@ class Ending:
         closing, charter = self.closing, self._charter
         head: Head | None = None
         if closing.is_recorded:
-            revision = self._revision
+            revision, amended = self._revision, self._amended_key
             head, outcome = self._store.change_head(
-                self._request.release, lambda head: self._close(head, revision)
+                self._request.release, lambda head: self._close(head, revision, amended)
             )
         else:
             outcome = self._outcome(succeeded=not self._forward.causes, left_unfinished=False)
@@ -98,7 +99,23 @@ class Ending:
         self._store.write(revision.key, record)
         return revision
 
-    def _close(self, head: Head, revision: Revision | None) -> Outcome:
+    @cached_property
+    def _amended_key(self) -> str | None:
+        """Of a copy of the restored revision that knows what its borrowed objects are owed now."""
+        charter, last_leg = self._charter, self._back or self._forward
+        if not (charter and charter.base and self._is_restore() and last_leg.is_complete):
+            return None
+        intent = self._store.find(self._keys.intent(self._pointer.plan), Record)
+        if not (intent and any(entry.found and not entry.leaving for entry in intent.entries)):
+            return None
+        base = self._store.find(charter.base.key, Record)
+        if not (record := base and conclusion.with_fresh_originals(base, intent)):
+            return None
+        key = revision_key(charter.release, charter.base.number, self._pointer.run)
+        self._store.write(key, record)
+        return key
+
+    def _close(self, head: Head, revision: Revision | None, amended: str | None) -> Outcome:
         run, charter = self._pointer.run, self._charter
         holds_lock = head.is_locked_by(run)
         succeeded = self._has_succeeded() and (
@@ -111,8 +128,13 @@ class Ending:
         head.draining.pop(run, None)
         if charter and holds_lock and (succeeded or self._leaves_nothing_to_undo(charter)):
             head.unfinished = None
+        if amended and holds_lock and head.committed:
+            head.committed.key = amended
         if charter and succeeded:
             self._commit(head, charter, revision)
+        elif succeeded and continues_a_rollback(self._request, head):
+            # Nothing was left to roll back, but the stack is back at its earlier properties.
+            head.sent, head.sent_before = head.sent_before, None
         outcome = self._outcome(succeeded=succeeded, left_unfinished=head.is_left_by(run))
         if charter and not holds_lock:
             outcome.causes = outcome.causes or [SUPERSEDED]
@@ -162,7 +184,16 @@ class Ending:
             if caller:
                 head.sent = head.sent_before = None
         elif caller and charter.commits == "revision" and head.committed:
-            head.note_sent(caller, self._request.issued_at, head.committed)
+            sent = Sent(
+                digest=caller.properties_digest,
+                revision=head.committed.number,
+                outputs=head.committed.outputs,
+                base=charter.base.number if charter.base else 0,
+                files=charter.files,
+                physical_id=caller.physical_id,
+                created_at=self._request.issued_at if caller.request_type == "Create" else None,
+            )
+            head.note_sent(sent)
 
     def _outcome(self, *, succeeded: bool, left_unfinished: bool) -> Outcome:
         forward, back, charter = self._forward, self._back, self._charter

@@ -1,5 +1,7 @@
 """Reads a request's properties and manifests into a target."""
 
+import hashlib
+
 from botocore.exceptions import ClientError
 
 from kubestep import aws, settings
@@ -15,10 +17,12 @@ from kubestep.model.request import Request
 from kubestep.secrets import resolve_secrets
 
 
-def target_of(request: Request, properties: Properties, cluster: Cluster) -> Target:
+def target_of(
+    request: Request, properties: Properties, sources: list[Source], cluster: Cluster
+) -> Target:
     declared: list[Declared] = []
     warnings: list[str] = []
-    if sources := _sources(properties):
+    if sources:
         declared, warnings = read_manifest(sources, properties.substitutions)
     if request.caller is None and any(_is_inline_secret(*each) for each in declared):
         warnings.append(
@@ -54,12 +58,21 @@ def _settings(properties: Properties) -> Settings:
     return Settings(outputs=outputs, **{name: getattr(properties, name) for name in names})
 
 
-def _sources(properties: Properties) -> list[Source]:
+def sources_of(properties: Properties) -> list[Source]:
     sources = [Source("Manifest", properties.manifest)] if properties.manifest else []
     for uri in properties.manifest_s3_uris:
         room = MAX_MANIFEST_BYTES - sum(len(source.content) for source in sources)
         sources.append(Source(str(uri), _download(uri, room)))
     return sources
+
+
+def digests_of(sources: list[Source]) -> dict[str, str]:
+    """Of the files, since an inline manifest cannot change while its properties stay."""
+    return {
+        source.name: hashlib.sha256(source.content).hexdigest()[:32]
+        for source in sources
+        if isinstance(source.content, bytes)
+    }
 
 
 def _download(uri: S3Uri, room: int) -> bytes:

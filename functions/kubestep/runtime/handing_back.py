@@ -41,7 +41,9 @@ class HandingBack:
                 raise
             # A version that the server refuses must not keep this release from letting go.
             warning = f"could not go back to the remaining release's version: {error}"
-            return Change(identity=entry.identity, effect="unchanged", warnings=[warning])
+            return Change(
+                identity=entry.identity, effect="unchanged", warnings=[warning], falls_short=True
+            )
         return change
 
     def yielding(self, entry: Entry, live: Object) -> Change | None:
@@ -107,10 +109,9 @@ class HandingBack:
         )
 
     def _may_replace_back(self, entry: Entry, owed: Listing, live: Object) -> bool:
-        """Handing back undoes a replacement, and never makes the first one."""
+        """Handing back undoes a replacement or a freeze, and replaces for no other reason."""
+        is_allowed = not self._wishes.refusal_to_replace(owed.entry, live, REPLACING)
         if owed.entry.uid == uid_of(live):
-            return False
+            return is_allowed and self._wishes.thaws(owed.entry, live)
         # A third release's replacement is undone too, where `Replace: true` alone would allow it.
-        return bool(entry.replaced_in) or not self._wishes.refusal_to_replace(
-            owed.entry, live, REPLACING
-        )
+        return is_allowed or bool(entry.replaced_in)

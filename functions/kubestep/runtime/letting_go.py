@@ -26,6 +26,10 @@ def judge(
         staying = planner.claims.ledger.staying(standing.others(run.release), entry.identity)
         standing.claims = [c for c in standing.claims if c in staying or c == run.release]
     fate = planner.fate(entry, live, standing)
+    if fate.kind == "delete" and not run.policy.undoes:
+        # As after a rename that turned the declaration into a patch.
+        patchers = planner.claims.patchers_in_stack(entry.identity, live)
+        fate = Fate("keep", f"{patchers[0]} still patches it") if patchers else fate
     is_forced = "force" in (delete_mode(entry.object), delete_mode(live))
     if fate.kind == "delete" and leaving is not None and not is_forced and not is_terminating(live):
         reason = run.drivers.of(entry.identity).objection(live, leaving)
@@ -54,7 +58,8 @@ def let_go(run: Run, removal: Removal) -> None:
         return
     fate, standing = judge(run, planner, entry, live, leaving=set())
     result = Result(identity=identity, effect=fate.effect, reason=fate.reason)
-    result.warnings = owed.warnings if owed else []
+    if owed:
+        result.warnings, result.falls_short = owed.warnings, owed.falls_short
     if run.release not in standing.claims:
         if removal.present:
             run.note(result)
@@ -69,13 +74,14 @@ def let_go(run: Run, removal: Removal) -> None:
 
 
 def _delete(run: Run, entry: Entry, committed: Entry | None, live: Object) -> list[str]:
-    """Only a version that was committed, and is not being undone, may take its volumes along."""
+    """Only a version that was committed, and is not being undone, may take anything along."""
     driver = run.drivers.of(entry.identity)
     is_undone = run.policy.undoes or committed is None or committed.digest != entry.digest
     if is_undone and has_volumes(live):
         driver.delete_without_volumes(live)
         return [_VOLUMES_STAY] if deletes_its_volumes(entry.object) else []
-    driver.delete(live, committed=committed)
+    is_preserved = is_undone or entry.identity in run.policy.preserved
+    driver.delete(live, committed=None if is_preserved else committed)
     return []
 
 
@@ -97,11 +103,12 @@ def _step_back(
     driver, patched = run.drivers.of(entry.identity), is_patch(entry.object)
     is_shared_patch = patched and fate.kind == "release" and not run.policy.claims_only
     if entry.found and (fate.kind == "give back" or is_shared_patch):
-        others = planner.claims.ledger.staying(standing.others(run.release), entry.identity)
+        owed = entry.model_copy(update={"found": planner.claims.originals.settled(entry.found)})
         try:
-            return driver.give_back(live, entry, {k: v.entry.object for k, v in others.items()})
+            return driver.give_back(live, owed, planner.claims.patches_of_others(entry, standing))
         except RejectedError as refusal:
             result.reason = f"it was there before, but its earlier values were refused: {refusal}"
+            result.falls_short = True
     if not patched:
         driver.mark(live, standing.without(run.release))
     return None

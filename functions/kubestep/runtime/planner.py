@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from kubestep.drivers.protocol import Address, Preview, Wish
 from kubestep.model import guards, replacement
 from kubestep.model.annotations import is_patch
+from kubestep.model.charter import Policy
 from kubestep.model.errors import RejectedError
 from kubestep.model.fate import Fate, fate_of
 from kubestep.model.identity import Identity, Object
@@ -64,6 +65,7 @@ class Planner:
             self._run.policy,
             release=self._release,
             committed=identity in self.claims.committed,
+            predates_the_undone=entry.adopted or self.claims.undone_to(identity) is not None,
             owns_borrowed=self.claims.owns_borrowed(identity) and not is_patch(entry.object),
         )
 
@@ -82,6 +84,7 @@ class Planner:
         if undo_after is None and wish.is_as_committed and base:
             undo_after = base.number
         is_undone = undo_after is not None and entry.replaced_in > undo_after
+        is_undone = is_undone and entry.replaced_in not in policy.not_undone
         if is_undone and not guards.part_of_the_cluster(entry.identity):
             return None
         refusal = self._wishes.refusal_to_replace(entry, live, policy)
@@ -90,6 +93,15 @@ class Planner:
             return change
         if refusal and self.claims.was_remade_since_let_go(entry.identity, live):
             refusal = self._wishes.refusal_to_replace(entry, live, REPLACING)
+        if refusal and policy.undoes and self._is_undone_only_by_replacing(entry, live):
+            settings = policy.settings.model_copy(update={"replace": True})
+            refusal = self._wishes.refusal_to_replace(entry, live, Policy(settings=settings))
         if refusal:
             raise RejectedError(f"{preview.reason} {refusal}", "schema")
         return None
+
+    def _is_undone_only_by_replacing(self, entry: Entry, live: Object) -> bool:
+        """The change needed no `Replace`, since it found the object missing, or froze it."""
+        return self.claims.was_made_by_the_undone(entry.identity, live) or self._wishes.thaws(
+            entry, live
+        )

@@ -108,6 +108,12 @@ class Run:
         return self.charter.role_arn or settings.deployer_role_arn()
 
     @property
+    def spare_role_arn(self) -> str | None:
+        undone = self.charter.undone
+        role_arn = (undone.role_arn or settings.deployer_role_arn()) if undone else None
+        return None if role_arn == self.role_arn else role_arn
+
+    @property
     def release(self) -> str:
         return self.charter.release.name
 
@@ -204,5 +210,6 @@ def _secrets(record: Record) -> set[str]:
     for entry in record.entries:
         values |= secret_values(entry.object)
         if entry.found:
-            values |= secret_values(entry.found.object)
+            for found in (entry.found, *(layer.found for layer in entry.found.beneath.values())):
+                values |= secret_values(found.object)
     return values

@@ -36,6 +36,7 @@ class Wishes:
             explain=self._run.is_plan,
             undone_to=claims.undone_to(identity) if self._is_surely_an_undo() else None,
             predecessor=None if live or committed else self._predecessor(entry),
+            patches=claims.patches_of_others(entry, entry.ownership),
         )
 
     def _predecessor(self, entry: Entry) -> Entry | None:
@@ -66,6 +67,10 @@ class Wishes:
             entry=entry.model_copy(update={"found": found}),
             policy=policy.model_copy(update={"settings": settings}),
         )
+
+    def thaws(self, entry: Entry, live: Object) -> bool:
+        whole = self._run.drivers.of(entry.identity).complete(live)
+        return replacement.thaws(entry.object, whole)
 
     def refusal_to_replace(self, entry: Entry, live: Object, policy: Policy) -> str | None:
         is_owner = policy.settings.take_ownership and self._claims.owns_borrowed(entry.identity)

@@ -2,8 +2,16 @@
 
 from contextlib import suppress
 
-from kubestep.model.errors import ConflictError, RejectedError, StalePlanError, TransientError
+from kubestep.model.errors import (
+    ConflictError,
+    MissingError,
+    RejectedError,
+    StalePlanError,
+    TransientError,
+)
+from kubestep.model.guards import comes_with_its_namespace
 from kubestep.model.identity import Identity, Object
+from kubestep.model.kinds import NAMESPACE
 from kubestep.model.ownership import uid_of, version_of
 from kubestep.model.plan import Change, Result
 from kubestep.model.pointer import Pointer
@@ -39,10 +47,22 @@ def _apply(run: Run, planned: Change) -> None:
     try:
         change, entry, live = _decide_again(run, planned)
         return _note(run, planned, change, driver.apply(change, entry) if change.writes else live)
-    except RejectedError as refusal:
-        if planned.deferred and (refusal.by == "schema" or run.policy.undoes):
-            raise TransientError(str(refusal), _PROPAGATION_SECONDS) from None
+    except (RejectedError, MissingError) as error:
+        if _is_stale_patch(run, planned.identity, error):
+            skipped = Result(identity=planned.identity, effect="unchanged", falls_short=True)
+            skipped.warnings = [f"its earlier patch was skipped: {error}"]
+            return run.note(skipped)
+        is_early = isinstance(error, RejectedError) and (error.by == "schema" or run.policy.undoes)
+        if planned.deferred and is_early:
+            raise TransientError(str(error), _PROPAGATION_SECONDS) from None
         raise
+
+
+def _is_stale_patch(run: Run, identity: Identity, error: Exception) -> bool:
+    entries = run.shared(_entries)
+    namespace = entries.get(Identity(*NAMESPACE, "", identity.namespace))
+    is_on_its_way = comes_with_its_namespace(identity) and namespace and not namespace.leaving
+    return not is_on_its_way and run.policy.may_skip(entries[identity].object, error)
 
 
 def _decide_again(run: Run, planned: Change) -> tuple[Change, Entry, Object | None]:
@@ -86,6 +106,7 @@ def _note(run: Run, planned: Change, made: Change, live: Object | None) -> None:
     told = made if planned.deferred or (made.writes and planned.effect != "replaced") else planned
     result = Result(identity=told.identity, effect=told.effect, reason=told.reason)
     result.warnings = list(dict.fromkeys(planned.warnings + made.warnings))
+    result.falls_short = made.falls_short
     if live is not None and not made.stand_in:
         result.uid, result.version = uid_of(live), version_of(live) if made.repeatable else ""
     run.note(result)

@@ -7,7 +7,8 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from kubestep import clusters
-from kubestep.model import course, wording
+from kubestep.model import course, intentions, wording
+from kubestep.model.addons.declaring import preserved_addons
 from kubestep.model.charter import Charter, Cluster
 from kubestep.model.course import Declaration
 from kubestep.model.errors import KubestepError, SupersededError
@@ -17,14 +18,13 @@ from kubestep.model.pointer import Pointer, Progress
 from kubestep.model.properties import Properties, parse_properties
 from kubestep.model.request import Request
 from kubestep.runtime.batches import pausing
-from kubestep.runtime.declarations import target_of
+from kubestep.runtime.declarations import digests_of, sources_of, target_of
 from kubestep.runtime.run import open_store
 from kubestep.runtime.step import Invocation
 from kubestep.runtime.telemetry import logger, observed
 from kubestep.store import RunKeys, Store
 
 _OVERTAKEN = "A later request for this resource arrived before this one."
-_SPARED = "The objects stay, since they are those of another resource of the same name."
 
 
 @observed("Begin")
@@ -75,8 +75,7 @@ class _Beginning:
             head.check_lock(self._pointer.run)
             return self._once_quiet(head, self._store.read(self._keys.charter, Charter))
         if course.is_already_done(request, head) and self._settle_at_once():
-            is_spared = request.deed == "delete" and head.committed is not None
-            return self._pointer.then("Finish", note=_SPARED if is_spared else "")
+            return self._pointer.then("Finish", note=course.why_nothing_is_done(request, head))
         return self._start(head)
 
     def _start(self, head: Head) -> Pointer:
@@ -122,7 +121,7 @@ class _Beginning:
 
     def _can_do_without_cluster(self, head: Head) -> bool:
         lets_go = self._request.action in ("delete", "forget")
-        is_undo = course.undoes_a_failed_update(self._request, head)
+        is_undo = intentions.undoes_a_failed_update(self._request, head)
         return bool(head.committed or head.unfinished) and (lets_go or is_undo)
 
     def _drop(self, head: Head, note: str) -> Pointer:
@@ -143,19 +142,30 @@ class _Beginning:
     def _charter(self, head: Head, cluster: Cluster) -> Charter:
         declaration = None
         if course.needs_declaration(self._request, head):
-            declaration = self._declaration(cluster)
+            declaration = self._declaration(head, cluster)
         return course.charter_for(self._request, head, cluster, declaration)
 
     @cached_property
     def _properties(self) -> Properties:
         return parse_properties(self._request.resource_type, self._request.properties or {})
 
-    def _declaration(self, cluster: Cluster) -> Declaration:
+    def _declaration(self, head: Head, cluster: Cluster) -> Declaration:
         if self._declared is None:
-            target = target_of(self._request, self._properties, cluster)
-            self._store.write(self._keys.target, target)
-            self._declared = Declaration(self._keys.target, target.settings)
+            self._declared = self._declare(head, cluster)
         return self._declared
+
+    def _declare(self, head: Head, cluster: Cluster) -> Declaration:
+        sources = sources_of(self._properties)
+        files, preserved = digests_of(sources), preserved_addons(self._properties)
+        earlier = intentions.overwritten_revision(self._request, head, files)
+        if earlier and head.sent_before:
+            self._pointer.note = (
+                f"ManifestS3Uri has been overwritten, so revision {earlier.number} was applied."
+            )
+            return Declaration(earlier.key, earlier.settings, head.sent_before.files, preserved)
+        target = target_of(self._request, self._properties, sources, cluster)
+        self._store.write(self._keys.target, target)
+        return Declaration(self._keys.target, target.settings, files, preserved)
 
     def _lock(self, head: Head, charter: Charter) -> None:
         _on(charter.cluster, head)

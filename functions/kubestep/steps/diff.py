@@ -117,6 +117,9 @@ class _Diff:
             deferred=True,
             check=self._run.drivers.of(identity).check_for(entry.object),
         )
+        if self._policy.may_skip(entry.object, error) and not self._run.is_plan:
+            change.check = None
+            return change
         if (
             self._policy.carry_on
             or (isinstance(error, MissingError) and prerequisites.may_supply(entry.object, error))

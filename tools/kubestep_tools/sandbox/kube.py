@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 # Discovery lists a new CRD a moment after its creation.
-_NEW_KIND_SECONDS = 5
+_NEW_KIND_SECONDS = 20
 
 
 class KubeError(RuntimeError):

@@ -139,7 +139,7 @@ class AddonDriver:
     def delete(
         self, live: Object, successor: Object | None = None, committed: Entry | None = None
     ) -> None:
-        """Only a committed `Preserve: false` counts: a failed run may have found the software."""
+        """Only a committed `Preserve: false` counts: what is undone may have found the software."""
         confirm_unchanged(self._api.read(live["metadata"]["name"]), uid_of(live), version_of(live))
         self._writer.delete(
             live, preserve=committed is None or committed.object["spec"]["preserve"]

@@ -8,6 +8,7 @@ import random
 import re
 import ssl
 import time
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
@@ -17,10 +18,10 @@ from kubernetes.client.api_client import ApiClient
 from kubernetes.client.configuration import Configuration
 from kubernetes.client.exceptions import ApiException
 
-from kubestep.drivers.kubernetes.failures import ACCESS_PATIENCE, failure
+from kubestep.drivers.kubernetes.failures import ACCESS_PATIENCE, ForbiddenError, failure
 from kubestep.drivers.kubernetes.token import bearer_token
 from kubestep.drivers.protocol import PARALLEL_REQUESTS, Context
-from kubestep.model.errors import ARRIVAL_PATIENCE, TransientError
+from kubestep.model.errors import ARRIVAL_PATIENCE, AccessError, TransientError
 from kubestep.model.head import REQUEST_SECONDS
 from kubestep.model.identity import Object
 from kubestep.model.redaction import secret_values
@@ -40,7 +41,7 @@ class Api:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._client = _client(context.cluster.endpoint, context.cluster.ca_pem)
-        self._token: str | None = None
+        self._tokens: dict[str, str] = {}
 
     def get(self, path: str, accept: str = JSON, **query: Any) -> Object:
         return self._call("GET", path, query, {"Accept": accept}, None, writes=False)
@@ -67,10 +68,29 @@ class Api:
         *,
         writes: bool,
     ) -> Object:
-        """Repeating a write is safe, since each carries the version that it was decided on."""
         url = path + _query_string(tuple(query.items()))
+        try:
+            return self._call_as(self._context.role_arn, method, url, headers, body, writes)
+        except ForbiddenError:
+            if (spare := self._context.spare_role_arn) is None:
+                raise
+            # The refusal to report is that of the role in the template.
+            with suppress(AccessError):
+                return self._call_as(spare, method, url, headers, body, writes)
+            raise
+
+    def _call_as(
+        self,
+        role_arn: str,
+        method: str,
+        url: str,
+        headers: dict[str, str],
+        body: Object | bytes | None,
+        writes: bool,
+    ) -> Object:
+        """Repeating a write is safe, since each carries the version that it was decided on."""
         for attempts_left in reversed(range(_ATTEMPTS)):
-            headers["Authorization"] = f"Bearer {self._bearer()}"
+            headers["Authorization"] = f"Bearer {self._bearer(role_arn)}"
             if writes:
                 self._context.confirm_lock()
             try:
@@ -85,10 +105,10 @@ class Api:
             if code not in (401, 429, 502, 503, 504) or not attempts_left:
                 break
             if code == 401:
-                self._token = None
+                self._tokens.pop(role_arn, None)
             else:
                 time.sleep(min(retry_after, _LONGEST_PAUSE) * random.uniform(1, 1.5))
-        raise failure(code, reply, method, self._context.role_arn)
+        raise failure(code, reply, method, role_arn)
 
     def _parsed(self, reply: bytes) -> Object:
         """A policy's denial may quote a live Secret, whose values no record has."""
@@ -122,9 +142,9 @@ class Api:
                 f"TLS to {endpoint} failed, using the CA that EKS gave: {detail}", ACCESS_PATIENCE
             ) from None
 
-    def _bearer(self) -> str:
-        token = self._token or bearer_token(self._context.cluster.name, self._context.role_arn)
-        self._token = token
+    def _bearer(self, role_arn: str) -> str:
+        token = self._tokens.get(role_arn) or bearer_token(self._context.cluster.name, role_arn)
+        self._tokens[role_arn] = token
         return token
 
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from kubestep.model.errors import (
     ARRIVAL_PATIENCE,
+    AccessError,
     ConflictError,
     MissingError,
     RejectedError,
@@ -51,7 +52,7 @@ class InvalidError(RejectedError):
         self.causes = causes
 
 
-class ForbiddenError(TransientError):
+class ForbiddenError(AccessError):
     """The role lacks a right."""
 
 
@@ -82,7 +83,7 @@ def failure(code: int, body: bytes, method: str, role_arn: str) -> Exception:
     status = _status(body)
     message = str(status.get("message", "")).strip()
     if code == 401:
-        return TransientError(
+        return AccessError(
             f"The cluster does not know {role_arn} (401). Give that role an access entry, or map "
             "it in aws-auth.",
             ACCESS_PATIENCE,

@@ -12,11 +12,12 @@ from kubestep.drivers.protocol import Preview, Wish
 from kubestep.model import adaptations, fieldsets, managers, stale_managers
 from kubestep.model.annotations import KEPT, is_patch, replace_mode
 from kubestep.model.differences import content_of, differences
-from kubestep.model.errors import MissingError, RejectedError, TransientError
+from kubestep.model.errors import KubestepError, MissingError, RejectedError, TransientError
 from kubestep.model.fieldsets import Path
 from kubestep.model.identity import Object, annotations_of
 from kubestep.model.managers import KUBECTL_MANAGERS, MANAGER, MARK_PATHS
 from kubestep.model.ownership import uid_of, version_of
+from kubestep.model.replacement import is_frozen
 
 _MOST_FIELDS_NAMED = 5
 
@@ -74,6 +75,14 @@ def _check_shape_elsewhere(body: Object, writer: Writer) -> None:
             raise
 
 
+def _refuse_to_freeze(body: Object, live: Object, reader: Reader) -> None:
+    if is_frozen(body) and not is_frozen(reader.complete(live)):
+        raise KubestepError(
+            "is someone else's, and `immutable: true` could never be taken back. Deploy it "
+            "without that field and with `TakeOwnership: true` first."
+        )
+
+
 def _is_simple(wish: Wish, live: Object) -> bool:
     has_company = fieldsets.owned(live, managers.other_than(MANAGER))
     is_plain = drafting.needs_only_metadata(wish.entry.identity) and wish.entry.found is None
@@ -111,6 +120,16 @@ class _Update:
             writes = [{"verb": "mark"}] if self._wish.marks_differ else []
             return Preview("unchanged", writes, warnings=draft.warnings, repeatable=False)
         is_whole = not is_patch(self._wish.entry.object)
+        if self._wish.is_guest or not is_whole:
+            _refuse_to_freeze(draft.body, self._live, self._reader)
+        result = self._as_declared(is_whole)
+        if yields := self._yields():
+            own = result.writes or [_apply(self._wish, draft.body)]
+            result.effect, result.writes, result.repeatable = "configured", [*yields, *own], False
+        return result
+
+    def _as_declared(self, is_whole: bool) -> Preview:
+        draft = self._draft
         returning = self._with_found_values(draft.body)
         unspoken = immutability.unspoken_refusal(returning, self._live, self._dropped)
         if unspoken and is_whole:
@@ -141,7 +160,18 @@ class _Update:
             return body
         paths = fieldsets.owned(self._live, managers.named(self._manager))
         paths |= fieldsets.lacking(self._live, found.displaced)
+        for patch in self._wish.patches.values():
+            paths = fieldsets.lacking(patch, paths)
         return fieldsets.graft(body, found.object, paths - MARK_PATHS)
+
+    def _yields(self) -> list[dict[str, Any]]:
+        """A field that leaves this patch goes to another release's patch that has it."""
+        dropped = self._dropped(self._draft.body) if self._wish.patches else set()
+        return [
+            {"verb": "yield", "release": release, "body": drafting.plain_body(patch)}
+            for release, patch in self._wish.patches.items()
+            if dropped - fieldsets.lacking(patch, dropped)
+        ]
 
     def _by_apply(self, body: Object) -> Preview:
         wish, live = self._wish, self._live
@@ -236,6 +266,10 @@ class _Update:
         if is_partial(live):
             return result
         result.displaced = self._dropped(body) - MARK_PATHS
+        if after is not None and wish.entry.found:
+            # The server drops some by itself, such as those of a Service's earlier type.
+            foreign = fieldsets.owned(live, managers.other_than(*self._ours))
+            result.displaced |= fieldsets.lacking(after, foreign) - fieldsets.lacking(live, foreign)
         result.warnings += _taken_fields(live, after or body, self._ours)
         if after is not None and content_of(after) == content_of(live):
             # A field newly declared at its default changes nothing yet, but has to become ours.

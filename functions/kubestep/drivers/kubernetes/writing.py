@@ -7,7 +7,7 @@ from typing import Any
 from kubestep.drivers.kubernetes.api import APPLY, JSON, MERGE, Api
 from kubestep.drivers.kubernetes.discovery import Discovery
 from kubestep.drivers.kubernetes.drafting import plain_body
-from kubestep.drivers.kubernetes.failures import NotFoundError, VersionGoneError
+from kubestep.drivers.kubernetes.failures import InvalidError, NotFoundError, VersionGoneError
 from kubestep.drivers.protocol import Address
 from kubestep.model import aws_auth, fieldsets, managers, rewinding, stale_managers
 from kubestep.model.annotations import is_patch
@@ -59,6 +59,9 @@ class Writer:
                 # The claim goes in first, so that no crash leaves a changed object unclaimed.
                 metadata = {"annotations": entry.ownership.marks(change.uid), **as_read(live)}
                 live = self.merge(address, {"metadata": metadata | write.get("metadata", {})})
+                continue
+            if write["verb"] == "yield":
+                live = self.apply(write["body"], live, managers.patch_manager(write["release"]))
                 continue
             body = marked(write.get("body") or plain_body(entry.object), entry)
             if write["verb"] == "disown":
@@ -146,14 +149,22 @@ class Writer:
             owed = [entry.found.object, *patches.values()]
             lists = aws_auth.merged({}, live, [entry.object], owed)
             body = aws_auth.with_lists_of(lists, rewinding.rewound(live, entry.found, manager))
+            live = self._return(body, live)
         else:
             live = self._yield_to(patches, live, manager)
-            body = rewinding.rewound(live, entry.found, manager)
-        body["metadata"]["managedFields"] = fieldsets.managers_of(body) or _NO_MANAGERS
-        live = self.put(body, live, _RETURNED)
+            try:
+                live = self._return(rewinding.rewound(live, entry.found, manager), live)
+            except InvalidError:
+                # What others have set on a container that the release added is nothing without it.
+                body = rewinding.rewound(live, entry.found, manager, whole_items=True)
+                live = self._return(body, live)
         # The object has been given back, and is no longer this release's to insist on.
         with suppress(ConflictError):
             self._disown(live, entry.found, _RETURNED, {})
+
+    def _return(self, body: Object, live: Object) -> Object:
+        entries = fieldsets.managers_of(body) or _NO_MANAGERS
+        return self.put(with_metadata(body, {"managedFields": entries}), live, _RETURNED)
 
     def _disown(self, live: Object, found: Found, manager: str, declared: Object) -> Object:
         """Follows a write, and so races with the status that a controller writes in answer."""

@@ -6,6 +6,8 @@ from typing import Any
 from kubestep.model.addons import tags
 from kubestep.model.addons.spec import addon_object
 from kubestep.model.errors import KubestepError
+from kubestep.model.identity import Identity
+from kubestep.model.kinds import ADDON
 from kubestep.model.manifest import Declared, Reading, parse_yaml_value
 from kubestep.model.properties import ADDONS_TYPE, AddonProperties, Properties
 from kubestep.model.secret_references import OPENING
@@ -26,6 +28,12 @@ def read_addons(resource_type: str, properties: Properties, *, auto_mode: bool) 
     if properties.fargate and "coredns" not in enabled:
         warnings.append("Fargate has no effect, since this resource does not manage coredns.")
     return Reading(declared, warnings)
+
+
+def preserved_addons(properties: Properties) -> list[Identity]:
+    """A disabled entry's own `Preserve` counts, whatever the last revision said."""
+    entries = properties.addons.items()
+    return [Identity(*ADDON, "", name) for name, it in entries if it.preserve and not it.enabled]
 
 
 def _spec(name: str, addon: AddonProperties, properties: Properties) -> dict[str, Any]:
