@@ -88,3 +88,22 @@ def test_a_plan_hides_what_another_release_resolved(stack, witness, namespace):
         {"path": "data.url", "old": '"db://app:[redacted]@db"', "new": '"none"'}
     ]
     assert witness.sightings() == []
+
+
+def test_reference_is_shown_neither_by_another_resource_nor_once_kept(
+    sandbox, stack, namespace, unique
+):
+    name, owner = f"kubestep/{unique}", stack.resource("Owner")
+    sandbox.client("secretsmanager").create_secret(Name=name, SecretString="hunter2hunter2")
+    settings = config_map("settings", namespace, url=f"db://{{{{resolve:secretsmanager:{name}}}}}")
+    assert owner.create(Manifest=manifest(settings)).ok
+
+    outputs = {"Url": {"Object": f"ConfigMap/{namespace}/settings", "JsonPath": "{.data.url}"}}
+    answer = stack.resource("Reader").create(Manifest="[]", Outputs=outputs)
+    assert "holds a secret" in answer.reason and "hunter2" not in str(answer.body)
+
+    assert owner.update(Manifest="[]", Prune=False).ok
+    again = {"Manifest": manifest(config_map("settings", namespace, url="none"))}
+    request = {"action": "plan", "cluster": "sandbox", "release": owner.release}
+    (change,) = sandbox.execute(request | {"properties": again})["output"]["changes"]
+    assert change["fields"] == [{"path": "data.url", "old": "[redacted]", "new": '"none"'}]

@@ -1,6 +1,6 @@
 """Objects that several resources declare."""
 
-from tests.objects import manifest, storage_class, uid, volume_claim
+from tests.objects import make, manifest, pod_template, storage_class, uid, volume_claim
 from tests.ownership.marks import (
     CLAIMS,
     ORIGIN,
@@ -91,16 +91,18 @@ def test_rolled_back_rename_undoes_its_replacement_without_replace(stack, namesp
 
 def test_handing_back_never_makes_the_first_replacement(stack, namespace, live):
     old, new = stack.resource("Old"), stack.resource("New")
-    frozen = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "x"}}
-    ok(old.create(Manifest=manifest(frozen), Namespace=namespace, Replace=True))
-    ok(new.create(Manifest=manifest(frozen | {"immutable": True}), Namespace=namespace))
-    before = live("x", "ConfigMap")
+    pod = make("v1", "Pod", "x", namespace, spec=pod_template("x")["spec"])
+    # A deadline can be added in place, and never removed.
+    limited = pod | {"spec": pod["spec"] | {"activeDeadlineSeconds": 3600}}
+    ok(old.create(Manifest=manifest(pod), Replace=True, Wait=False))
+    ok(new.create(Manifest=manifest(limited), Wait=False))
+    before = live("x", "Pod")
 
     answer = ok(new.delete())
 
     assert "could not go back" in answer.reason
-    assert uid(live("x", "ConfigMap")) == uid(before)
-    assert claims(live("x", "ConfigMap")) == releases(old)
+    assert uid(live("x", "Pod")) == uid(before)
+    assert claims(live("x", "Pod")) == releases(old)
 
 
 def test_move_with_an_immutable_change_can_be_rolled_back(stack, namespace, live):

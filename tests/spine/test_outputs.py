@@ -1,4 +1,5 @@
-from tests.objects import annotated, config_map, deployment, manifest, secret, service
+from tests.objects import annotated, config_map, deployment, job, manifest, secret, service, uid
+from tests.writing.building import failing_job, frozen
 
 HOSTNAME = "{.status.loadBalancer.ingress[0].hostname}"
 
@@ -82,3 +83,27 @@ def test_output_too_long_for_the_answer_fails_before_the_commit(stack, kube, nam
     assert "Restored revision 1." in answer.reason
     assert kube.get("ConfigMap", "settings", namespace)["data"] == {"a": "short"}
     assert kube.get("ConfigMap", "dropped", namespace) == dropped
+
+
+def test_rollback_gives_the_output_of_what_the_restore_made_anew(stack, kube, namespace):
+    resource = stack.resource("App")
+    properties = {"Namespace": namespace, "Outputs": output("ConfigMap/a", "{.metadata.uid}")}
+    first = resource.create(Manifest=manifest(frozen(config_map("a", value="1"))), **properties)
+    doomed = manifest(frozen(config_map("a", value="2")), failing_job())
+    assert not resource.update(Manifest=doomed, Replace=True, **properties).ok
+
+    answer = resource.roll_back()
+
+    assert answer.data["Value"] == uid(kube.get("ConfigMap", "a", namespace)) != first.data["Value"]
+
+
+def test_output_of_an_expired_job_stands(stack, kube, namespace):
+    resource, task = stack.resource("App"), job("task", ttlSecondsAfterFinished=0)
+    properties = {"Namespace": namespace, "Outputs": output("Job/task", "{.metadata.uid}")}
+    first = resource.create(Manifest=manifest(task), **properties)
+    kube.wait_for(lambda: not kube.get("Job", "task", namespace))
+
+    unrelated = resource.update(Manifest=manifest(task, config_map("a")), **properties)
+    assert resource.update(Manifest="[]").ok
+
+    assert first.data["Value"] == unrelated.data["Value"] == resource.roll_back().data["Value"]

@@ -16,7 +16,7 @@ def delete(app, *objects):
 
 def age(app, seconds):
     def backdate(head):
-        head.sent.created_at -= seconds
+        head.sent.issued_at -= seconds
 
     app.store.change_head(Release(app.cluster, app.name), backdate)
 
@@ -38,13 +38,15 @@ def test_resource_that_went_on_under_an_invented_id_is_deleted_under_it(app):
     assert app.config_maps == {}
 
 
-@pytest.mark.parametrize("sign", ["other properties", "updated", "old"])
+@pytest.mark.parametrize("sign", ["other properties", "updated", "created twice", "old"])
 def test_delete_that_overtakes_its_create_leaves_a_retained_resource(app, sign):
     app.create(settings("first" if sign == "updated" else "retained"))
     if sign == "updated":
         assert app.update(settings("retained")).ok
+    if sign == "created twice":
+        app.create(settings("retained"))
     if sign == "old":
-        age(app, 4 * 3600)
+        age(app, 13 * 3600)
 
     answer = delete(app, settings("new" if sign == "other properties" else "retained"))
 

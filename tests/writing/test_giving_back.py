@@ -5,6 +5,9 @@ import pytest
 from tests.objects import GOOD_IMAGE, config_map, deployment, make, service
 from tests.writing.building import container_of, failing_job, patch, succeeded, with_container
 
+# An undo waits a quarter of this before it skips a patch.
+BRIEF = {"TimeoutSeconds": 24}
+
 
 def settings(**data):
     return config_map("settings", **data)
@@ -27,7 +30,7 @@ def data(kube, namespace):
 
 
 def test_patch_whose_target_is_gone_blocks_no_undo(app, kube, namespace, data):
-    app.deploy(patch(settings(a="patched")), config_map("own", a="1"))
+    app.deploy(patch(settings(a="patched")), config_map("own", a="1"), **BRIEF)
     kube.delete("ConfigMap", "settings", namespace)
 
     reason = app.refusal(config_map("own", a="2"), failing_job())
@@ -40,9 +43,28 @@ def test_patch_whose_target_is_gone_blocks_no_undo(app, kube, namespace, data):
     assert kube.get("ConfigMap", "settings", namespace) is None
 
 
+def test_undo_waits_for_a_target_that_another_resource_brings_back(
+    sandbox, app, kube, namespace, data
+):
+    app.deploy(patch(settings(a="patched")))
+    first = app.resource.properties
+    app.deploy()
+    kube.delete("ConfigMap", "settings", namespace)
+
+    with sandbox.intercept() as calls:
+        rollback = app.resource.send("Update", first)
+        kube.wait_for(
+            lambda: sum(it.function == "Apply" and "settings" in it.path for it in calls) > 1
+        )
+        kube.create(config_map("settings", namespace, a="found"))
+        succeeded(rollback.wait())
+
+    assert data() == {"a": "patched"}
+
+
 def test_patch_that_no_longer_fits_its_target_blocks_no_undo(app, kube, namespace):
     kube.create(deployment("web", namespace))
-    app.deploy(pod_patch({"name": "main", "env": env(A="1")}), Wait=False)
+    app.deploy(pod_patch({"name": "main", "env": env(A="1")}), Wait=False, **BRIEF)
     kube.delete("Deployment", "web", namespace)
     kube.create(with_container(deployment("web", namespace), name="server"))
     app.deploy(pod_patch({"name": "server", "env": env(A="1")}), Wait=False)

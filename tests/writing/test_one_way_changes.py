@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.objects import GOOD_IMAGE, config_map, job, secret, uid
+from tests.objects import GOOD_IMAGE, annotated, config_map, job, make, secret, uid
 from tests.writing.building import container_of, failing_job, frozen, patch, succeeded
 
 
@@ -34,13 +34,54 @@ def test_freezing_is_undone_by_a_restore_a_hand_back_and_a_rollback(app, renamed
     assert state() == ("1", False)
 
 
-def test_frozen_object_that_holds_the_data_of_others_is_not_made_anew(app, kube, namespace):
-    app.deploy(settings("1"))
-    before = kube.patch("ConfigMap", "settings", namespace, {"data": {"theirs": "precious"}})
+@pytest.mark.parametrize("precious", ["key", "annotation", "keep mark"])
+def test_frozen_object_with_more_to_lose_stays_and_blocks_no_undo(app, kube, namespace, precious):
+    marks = {"kubestep.io/delete": "keep"} if precious == "keep mark" else {}
+    app.deploy(annotated(settings("1"), marks))
+    theirs = {"key": {"data": {"a": "b"}}, "annotation": {"metadata": {"annotations": {"a": "b"}}}}
+    before = kube.patch("ConfigMap", "settings", namespace, theirs.get(precious, {}))
+    app.deploy(annotated(frozen(settings("2")), marks))
+
+    assert "keeps its later data" in succeeded(app.resource.roll_back()).reason
+    assert uid(kube.get("ConfigMap", "settings", namespace)) == uid(before)
+
+
+def test_freezing_and_thawing_are_undone_under_take_ownership(app, kube, namespace, state):
+    kube.create(config_map("settings", namespace, value="1"))
+    app.deploy(settings("1"), TakeOwnership=True)
+    app.deploy(frozen(settings("1")), TakeOwnership=True)
+    succeeded(app.resource.roll_back())
+    assert state() == ("1", False)
+
+    app.deploy(frozen(settings("2")), TakeOwnership=True)
+    app.deploy(settings("3"), TakeOwnership=True, Replace=True)
+    succeeded(app.resource.roll_back())
+    assert state() == ("2", True)
+
+
+def test_undo_does_not_replace_what_kubectl_made_anew(app, kube, namespace, state):
     app.deploy(frozen(settings("1")))
+    marks = kube.get("ConfigMap", "settings", namespace)["metadata"]["annotations"]
+    kube.delete("ConfigMap", "settings", namespace)
+    kube.create(annotated(frozen(config_map("settings", namespace, value="2")), marks))
+    app.deploy(frozen(settings("2")))
 
     assert "cannot be changed in place" in app.resource.roll_back().reason
-    assert uid(kube.get("ConfigMap", "settings", namespace)) == uid(before)
+    assert state() == ("2", True)
+
+
+def test_token_of_another_account_takes_a_replacement(app, kube, namespace):
+    def with_token(account):
+        token = make("v1", "Secret", "token", type="kubernetes.io/service-account-token")
+        marks = {"kubernetes.io/service-account.name": account}
+        return make("v1", "ServiceAccount", account), annotated(token, marks)
+
+    app.deploy(*with_token("old"))
+
+    assert "service-account.name cannot be changed in place" in app.refusal(*with_token("new"))
+    app.deploy(*with_token("new"), Replace=True)
+    token = kube.wait_for(lambda: (kube.get("Secret", "token", namespace) or {}).get("data"))
+    assert "token" in token
 
 
 def test_object_of_someone_else_is_not_frozen(app, renamed, kube, namespace, state):

@@ -2,7 +2,17 @@
 
 import pytest
 
-from tests.objects import cluster_role, config_map, manifest, storage_class, uid, volume_claim
+from kubestep.model.request import Release
+from kubestep.store import Store
+from tests.objects import (
+    annotated,
+    cluster_role,
+    config_map,
+    manifest,
+    storage_class,
+    uid,
+    volume_claim,
+)
 from tests.writing.building import App, replaceable, succeeded
 
 
@@ -33,6 +43,49 @@ def test_volume_that_was_replaced_by_hand_is_not_replaced_back(
 
     assert "Deleting it may destroy data" in app.resource.roll_back().reason
     assert uid(kube.get("PersistentVolumeClaim", "data", namespace)) == uid(migrated)
+
+
+def test_revert_long_afterwards_spares_a_volume_and_a_plan_tells_the_risk(
+    sandbox, app, kube, namespace, binding_class
+):
+    def backdate(head):
+        head.sent.issued_at -= 13 * 3600
+
+    kube.create(storage_class(f"{binding_class}-new"))
+    app.deploy(volume_claim("data", storageClassName=binding_class))
+    first = app.resource.properties
+    app.deploy(replaceable(volume_claim("data", storageClassName=f"{binding_class}-new")))
+    migrated = kube.get("PersistentVolumeClaim", "data", namespace)
+    plan = {"action": "plan", "cluster": "sandbox", "release": app.resource.release}
+    assert "counts as a rollback" in sandbox.execute(plan | {"properties": first})["cause"]
+    store = Store(sandbox.client("s3"), sandbox.bucket)
+    store.change_head(Release("sandbox", app.resource.release), backdate)
+
+    assert "Deleting it may destroy data" in app.resource.roll_back().reason
+    assert uid(kube.get("PersistentVolumeClaim", "data", namespace)) == uid(migrated)
+
+
+def test_rollback_after_a_further_failed_attempt_is_still_an_undo(app, kube, namespace, value):
+    kube.create(config_map("settings", namespace, value="found"))
+    app.deploy(TakeOwnership=True)
+    first = app.resource.properties
+    app.deploy(settings("ours"), TakeOwnership=True)
+    assert not app.resource.update(Manifest="kind: [").ok
+
+    succeeded(app.resource.update(**first))
+
+    assert value() == "found"
+
+
+def test_dependency_that_has_gone_does_not_block_the_rollback(app, kube, namespace, value):
+    kube.create(config_map("theirs", namespace))
+    needs = annotated(settings("1"), {"kubestep.io/depends-on": "ConfigMap/theirs"})
+    app.deploy(needs, TimeoutSeconds=24)
+    kube.delete("ConfigMap", "theirs", namespace)
+    app.deploy(settings("2"))
+
+    assert "which does not exist" in succeeded(app.resource.roll_back()).reason
+    assert value() == "1"
 
 
 def test_object_that_was_added_by_hand_before_the_update_stays(sandbox, app, namespace, value):
@@ -97,7 +150,9 @@ def test_overwritten_file_is_not_read_by_the_rollback(sandbox, stack, namespace,
         assert "has been overwritten" in succeeded(resource.roll_back()).reason
         assert value() == "first"
 
+    sandbox.upload(manifest(settings("first")), unique)
     succeeded(resource.update(**new))
+    assert value() == "first"
     sandbox.upload(manifest(settings("third")), unique)
     succeeded(resource.update(**old))
     assert value() == "third"

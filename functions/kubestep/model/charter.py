@@ -3,7 +3,7 @@
 from typing import Literal
 
 from kubestep.model.annotations import is_patch
-from kubestep.model.errors import MissingError, RejectedError
+from kubestep.model.errors import ARRIVAL_PATIENCE, MissingError, RejectedError
 from kubestep.model.head import LegName, Revision
 from kubestep.model.identity import Identity, Object
 from kubestep.model.record import Settings
@@ -33,6 +33,8 @@ class Policy(Stored):
     """Changes made after this revision are being undone."""
     not_undone: list[int] = []
     """Except for these revisions, which were made by hand."""
+    spares_data: bool = False
+    """Undoing a replacement is allowed only where `Replace: true` would allow it."""
     prune_all: bool = False
     """Ignore `Prune` and `PruneAllowlist`."""
     keep_because: str | None = None
@@ -41,17 +43,21 @@ class Policy(Stored):
     """These take nothing along when they are deleted."""
     claims_only: bool = False
     """Drop claims and leave every object as it is."""
-    skips_stale_patches: bool = False
-    """A patch's target is someone else's, who may have removed or reshaped it since."""
+    skips_outside_changes: bool = False
+    """What the target patches or depends on is someone else's, and may have changed for good."""
 
     @property
     def undoes(self) -> bool:
         return self.undo_after is not None
 
+    def undoes_revision(self, number: int) -> bool:
+        is_later = self.undo_after is not None and number > self.undo_after
+        return is_later and number not in self.not_undone
+
     def may_skip(self, declared: Object, error: Exception) -> bool:
         is_unfit = isinstance(error, RejectedError) and error.by == "schema"
         is_stale = is_unfit or isinstance(error, MissingError)
-        return self.skips_stale_patches and is_stale and is_patch(declared)
+        return self.skips_outside_changes and is_stale and is_patch(declared)
 
 
 class Leg(Stored):
@@ -82,6 +88,11 @@ class Charter(Document):
     began_at: float
     timeout: float
     stop_at: float
+
+    @property
+    def patience_before_skipping(self) -> float:
+        """Another resource may be going back too, and the rest of the run still needs its time."""
+        return min(ARRIVAL_PATIENCE, self.timeout / 4)
 
     def deadline(self, leg: LegName, start: float) -> float:
         """A leg that carries on has to outlast the waits that it gives up on."""

@@ -8,6 +8,7 @@ from kubestep.model.head import Head, LegName, Revision
 from kubestep.model.identity import Identity
 from kubestep.model.intentions import (
     continues_a_rollback,
+    is_too_late_for_a_rollback,
     left_unfinished,
     may_delete,
     meets_a_retained_resource,
@@ -27,7 +28,7 @@ class Declaration(NamedTuple):
     key: str
     settings: Settings
     files: dict[str, str]
-    """A digest of each file in S3 that it came from."""
+    """A digest of each file in S3 that it was read from."""
     preserved: list[Identity]
 
 
@@ -73,7 +74,7 @@ def charter_for(
     base, unfinished = head.committed, head.unfinished
     leg, commits = _applying(request, head, declaration) if declaration else _stored(request, head)
     legs: dict[LegName, Leg] = {"forward": leg}
-    leg.policy.skips_stale_patches = leg.policy.undoes and request.deed != "reconcile"
+    leg.policy.skips_outside_changes = leg.policy.undoes and request.deed != "reconcile"
     if request.action == "plan":
         leg.policy.carry_on = False
     elif not leg.policy.carry_on:
@@ -108,6 +109,7 @@ def _applying(request: Request, head: Head, declaration: Declaration) -> _Course
     elif (sent := head.sent) and undoes_the_last_update(request, head):
         policy.undo_after = sent.revision if sent.base is None else sent.base
         policy.not_undone = [each.number for each in head.revisions if each.number > sent.revision]
+        policy.spares_data = is_too_late_for_a_rollback(request, sent)
     return _Course(Leg(target=declaration.key, policy=policy), "revision")
 
 
@@ -124,7 +126,7 @@ def _stored(request: Request, head: Head) -> _Course:
     if base is None and head.unfinished is None:
         raise KubestepError(f"Cluster {request.cluster} has no release {request.release_name}.")
     restoring = _restoring(head)
-    settings = restoring.policy.settings
+    settings = _without_outputs(restoring.policy.settings)
     if request.deed == "forget":
         because = "the release was forgotten"
         policy = Policy(settings=settings, carry_on=True, claims_only=True, keep_because=because)
@@ -138,15 +140,19 @@ def _stored(request: Request, head: Head) -> _Course:
 
 def _restoring(head: Head) -> Leg:
     base, unfinished = head.committed, head.unfinished
-    settings = base.settings if base else unfinished.settings if unfinished else Settings()
+    first = _without_outputs(unfinished.settings) if unfinished else Settings()
     policy = Policy(
-        settings=settings.model_copy(update={"outputs": {}}),
+        settings=base.settings if base else first,
         carry_on=True,
         undo_after=base.number if base else 0,
         prune_all=True,
-        skips_stale_patches=True,
+        skips_outside_changes=True,
     )
     return Leg(target=base.key if base else None, policy=policy)
+
+
+def _without_outputs(settings: Settings) -> Settings:
+    return settings.model_copy(update={"outputs": {}})
 
 
 def rollback_target(request: Request, head: Head) -> Revision:

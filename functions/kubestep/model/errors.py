@@ -47,6 +47,10 @@ class MissingError(TransientError):
         self.kind, self.name = kind, name
 
 
+class SkippableError(TransientError):
+    """Once its patience is over, it is only a warning."""
+
+
 class WebhookDownError(TransientError):
     """An admission webhook gave no verdict."""
 

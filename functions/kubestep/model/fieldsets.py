@@ -150,7 +150,8 @@ def _widest_addition(path: Path, earlier: Object, occupied: set[Path]) -> Path:
 
 def _is_key_of_kept_item(path: Path, occupied: set[Path]) -> bool:
     item = path[:-1]
-    return item in occupied and item[-1].startswith("k:") and path[-1][2:] in _parsed(item[-1])
+    is_keyed = bool(item) and item[-1].startswith("k:")
+    return is_keyed and item in occupied and path[-1][2:] in _parsed(item[-1])
 
 
 def _copy(node: Any, source: Any, path: Path) -> None:

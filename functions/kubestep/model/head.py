@@ -21,6 +21,8 @@ LEASE_SECONDS = 2
 REQUEST_SECONDS = 25
 # So this long after a run lost its lock, none of its writes can still land.
 DRAIN_SECONDS = LEASE_SECONDS + REQUEST_SECONDS + 3
+# Committed outputs left at least this many bytes free in CloudFormation's answer.
+_OUTPUTS_SLACK = 100
 
 
 class Revision(Stored):
@@ -79,10 +81,9 @@ class Sent(Stored):
     base: int | None = None
     """The revision that was current before, or 0."""
     files: dict[str, str] = {}
-    """A digest of each file in S3 that they named."""
+    """A digest of each file in S3 that they were read from."""
     physical_id: str = ""
-    created_at: float | None = None
-    """When CloudFormation sent them, if that was in a Create."""
+    issued_at: float = 0
 
 
 class Head(Document):
@@ -168,6 +169,16 @@ class Head(Document):
         if self.sent and self.sent.digest != sent.digest:
             self.sent_before = self.sent
         self.sent, self.retained = sent, False
+
+    def refresh_outputs(self, fresh: dict[str, str]) -> None:
+        """A restore may have made an object anew, with another address."""
+        if not (fresh and (revision := self.committed)):
+            return
+        outputs = revision.outputs | fresh
+        if len(str(outputs).encode()) - len(str(revision.outputs).encode()) <= _OUTPUTS_SLACK:
+            revision.outputs = outputs
+            if self.sent and self.sent.revision == revision.number:
+                self.sent.outputs = outputs
 
     def note_sharers(self, releases: Iterable[str]) -> None:
         self.sharers = sorted({*self.sharers, *releases})

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from kubestep.model.head import Head, Revision, Sent
 from kubestep.model.request import Caller, Request
 
-# From a Create to the Delete that clears it up. A later one keeps the objects, which is safer.
-_LONGEST_ROLLBACK = 3 * 3600
+# From a request to its rollback. Taking a later one for none only ever keeps objects.
+_LONGEST_OPERATION = 12 * 3600
 
 
 def undoes_a_failed_update(request: Request, head: Head) -> bool:
@@ -34,10 +34,15 @@ def _was_rolled_back_by_hand(caller: Caller, head: Head) -> bool:
 
 
 def undoes_the_last_update(request: Request, head: Head) -> bool:
-    caller, sent, before = request.caller, head.sent, head.sent_before
-    if not (caller and sent and before) or caller.request_type != "Update":
+    """Under `--disable-rollback` its old properties may be those of a later, failed attempt."""
+    caller, before = request.caller, head.sent_before
+    if not (caller and before) or caller.request_type != "Update":
         return False
-    return (caller.properties_digest, caller.old_properties_digest) == (before.digest, sent.digest)
+    return caller.properties_digest == before.digest != caller.old_properties_digest
+
+
+def is_too_late_for_a_rollback(request: Request, sent: Sent) -> bool:
+    return request.issued_at - sent.issued_at > _LONGEST_OPERATION
 
 
 def continues_a_rollback(request: Request, head: Head) -> bool:
@@ -68,17 +73,17 @@ def may_delete(request: Request, head: Head) -> bool:
     base, caller = head.committed, request.caller
     if base is None or caller is None:
         return base is not None
-    if caller.has_invented_id and not _is_about(head.sent, caller, request.issued_at):
+    if caller.has_invented_id and not _is_about(head.sent, caller, request):
         return False
     return base.stack_id == caller.stack_id and not head.retained
 
 
-def _is_about(sent: Sent | None, caller: Caller, now: float) -> bool:
+def _is_about(sent: Sent | None, caller: Caller, request: Request) -> bool:
     """A Delete may overtake its own Create, and then meets the record of an earlier resource."""
     if sent is None or sent.physical_id == caller.physical_id:
         return sent is not None
-    is_recent = sent.created_at is not None and now - sent.created_at < _LONGEST_ROLLBACK
-    return is_recent and sent.digest == caller.properties_digest
+    is_first = sent.base == 0 and sent.digest == caller.properties_digest
+    return is_first and not is_too_late_for_a_rollback(request, sent)
 
 
 def left_unfinished(request: Request, head: Head) -> bool:

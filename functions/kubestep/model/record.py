@@ -65,6 +65,8 @@ class Entry(Stored):
     """It was there before the revision that first claimed it, so no undo deletes it."""
     replaced_in: int = 0
     """The last revision that deleted and recreated it."""
+    made_in: int = 0
+    """The revision that found it missing and created it, if it is still that very object."""
     leaving: bool = False
     """In an intent: the run is letting it go."""
 

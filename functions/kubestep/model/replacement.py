@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kubestep.model import fieldsets, guards, managers
+from kubestep.model import adaptations, fieldsets, guards, managers
 from kubestep.model.annotations import REPLACE, replace_mode
 from kubestep.model.charter import Policy
 from kubestep.model.identity import Identity, Object
@@ -24,12 +24,12 @@ def is_frozen(obj: Object) -> bool:
 def thaws(declared: Object, live: Object) -> bool:
     """`immutable: true` is set in place, and undone only by making the object anew.
 
-    That loses nothing if kubestep set it, and all of the data.
+    That loses nothing if the declaration has all that others have set on it.
     """
     if not is_frozen(live) or is_frozen(declared):
         return False
     foreign = fieldsets.owned(live, managers.other_than(managers.MANAGER))
-    return all(path[0] == "f:metadata" for path in foreign)
+    return not fieldsets.lacking(adaptations.normalized(declared), foreign)
 
 
 def remake_contents(decisions: Sequence[Decision]) -> None:

@@ -9,8 +9,9 @@ from itertools import chain
 from typing import Generic, TypeVar
 
 from kubestep.drivers.protocol import PARALLEL_REQUESTS
-from kubestep.model.errors import KubestepError, SupersededError, TransientError
+from kubestep.model.errors import KubestepError, SkippableError, SupersededError, TransientError
 from kubestep.model.identity import Identity
+from kubestep.model.plan import Result
 from kubestep.model.pointer import Pointer, Progress
 from kubestep.runtime.run import Run
 
@@ -133,8 +134,13 @@ class Batches(Generic[T]):
         return max(min(limit, since + share), since + 0.5)
 
     def _give_up(self, item: T, error: TransientError, waited: float) -> None:
+        identity = self._identity(item)
+        if isinstance(error, SkippableError):
+            skipped = Result(identity=identity, effect="unchanged", warnings=[str(error)])
+            skipped.falls_short = not self._awaits_readiness
+            return self._run.note(skipped)
         reason = f"{str(error).rstrip('.')}. Gave up after {waited:.0f} s."
-        self._run.fail(self._identity(item), reason, unready=self._awaits_readiness)
+        return self._run.fail(identity, reason, unready=self._awaits_readiness)
 
     def _pause(self, give_up_at: float) -> Pointer | None:
         run, progress, now = self._run, self._progress, time.time()

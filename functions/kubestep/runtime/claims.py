@@ -53,14 +53,6 @@ class Claims:
         earlier = None if identity in self.committed else self._undone_to.get(identity)
         return earlier is not None and earlier.uid != uid_of(live)
 
-    def was_made_by_the_undone(self, identity: Identity, live: Object) -> bool:
-        known, earlier = self.known.get(identity), self._undone_to.get(identity)
-        if known is None or known.existed or self._run.policy.not_undone:
-            return False
-        is_new = earlier.uid != uid_of(live) if earlier else not known.adopted
-        # An intent has no uid for what it is about to create.
-        return is_new and known.uid in ("", uid_of(live))
-
     def undone_to(self, identity: Identity) -> Entry | None:
         """The object in the revision that an undo goes back to."""
         return self._undone_to.get(identity)
@@ -104,6 +96,9 @@ class Claims:
         standing = self.standing(live, declared.object)
         entry.ownership, entry.uid = self._joined(entry, live, standing), uid_of(live)
         is_ours = self._release in standing.claims
+        # An intent has no uid for what it is about to create.
+        if known and is_ours and known.uid in ("", entry.uid):
+            entry.made_in = known.made_in
         if identity not in self.committed:
             entry.existed = known.existed if known and is_ours else True
         if entry.ownership.origin == "borrowed":
@@ -145,6 +140,7 @@ class Claims:
             self.ledger.staying(known.ownership.others(self._release), identity) if known else {}
         )
         entry.ownership = Ownership(claims=[*others, self._release], origin="created")
+        entry.made_in = self._run.charter.number
         is_undone = (
             self._run.policy.undoes and self._run.head.unfinished and identity in self.committed
         )

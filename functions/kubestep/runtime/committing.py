@@ -128,8 +128,9 @@ class Ending:
         head.draining.pop(run, None)
         if charter and holds_lock and (succeeded or self._leaves_nothing_to_undo(charter)):
             head.unfinished = None
-        if amended and holds_lock and head.committed:
-            head.committed.key = amended
+        if holds_lock and self._is_restore() and head.committed:
+            head.committed.key = amended or head.committed.key
+            head.refresh_outputs((self._back or self._forward).outputs)
         if charter and succeeded:
             self._commit(head, charter, revision)
         elif succeeded and continues_a_rollback(self._request, head):
@@ -191,7 +192,7 @@ class Ending:
                 base=charter.base.number if charter.base else 0,
                 files=charter.files,
                 physical_id=caller.physical_id,
-                created_at=self._request.issued_at if caller.request_type == "Create" else None,
+                issued_at=self._request.issued_at,
             )
             head.note_sent(sent)
 

@@ -79,13 +79,9 @@ class Planner:
 
     def _instead_of_replacing(self, wish: Wish, live: Object, preview: Preview) -> Change | None:
         """None if the object may be replaced. Raises if it may not, and nothing else will do."""
-        entry, policy, base = wish.entry, wish.policy, self._run.charter.base
-        undo_after = policy.undo_after
-        if undo_after is None and wish.is_as_committed and base:
-            undo_after = base.number
-        is_undone = undo_after is not None and entry.replaced_in > undo_after
-        is_undone = is_undone and entry.replaced_in not in policy.not_undone
-        if is_undone and not guards.part_of_the_cluster(entry.identity):
+        entry, policy = wish.entry, wish.policy
+        is_undone = self._undoes_a_replacement(wish)
+        if is_undone and not policy.spares_data and not guards.part_of_the_cluster(entry.identity):
             return None
         refusal = self._wishes.refusal_to_replace(entry, live, policy)
         may_yield = policy.undoes and (refusal or policy.carry_on)
@@ -93,15 +89,39 @@ class Planner:
             return change
         if refusal and self.claims.was_remade_since_let_go(entry.identity, live):
             refusal = self._wishes.refusal_to_replace(entry, live, REPLACING)
-        if refusal and policy.undoes and self._is_undone_only_by_replacing(entry, live):
+        if refusal and policy.undoes and (is_undone or self._needed_no_replace(entry, live)):
             settings = policy.settings.model_copy(update={"replace": True})
             refusal = self._wishes.refusal_to_replace(entry, live, Policy(settings=settings))
+        if refusal and policy.undoes and self._stays_frozen(wish, live):
+            warning = "keeps its later data, since `immutable: true` cannot be taken back."
+            return Change(
+                identity=entry.identity, effect="unchanged", warnings=[warning], falls_short=True
+            )
         if refusal:
-            raise RejectedError(f"{preview.reason} {refusal}", "schema")
+            raise RejectedError(f"{preview.reason} {refusal}{self._caveat(entry)}", "schema")
         return None
 
-    def _is_undone_only_by_replacing(self, entry: Entry, live: Object) -> bool:
-        """The change needed no `Replace`, since it found the object missing, or froze it."""
-        return self.claims.was_made_by_the_undone(entry.identity, live) or self._wishes.thaws(
-            entry, live
+    def _undoes_a_replacement(self, wish: Wish) -> bool:
+        base, number = self._run.charter.base, wish.entry.replaced_in
+        if not wish.policy.undoes and wish.is_as_committed and base:
+            return number > base.number
+        return wish.policy.undoes_revision(number)
+
+    def _needed_no_replace(self, entry: Entry, live: Object) -> bool:
+        """The undone change found the object missing, or froze it."""
+        return self._run.policy.undoes_revision(entry.made_in) or self._wishes.thaws(entry, live)
+
+    def _stays_frozen(self, wish: Wish, live: Object) -> bool:
+        whole = self._run.drivers.of(wish.entry.identity).complete(live)
+        was_frozen = replacement.is_frozen(whole) and not replacement.is_frozen(wish.entry.object)
+        return was_frozen and self._release in Ownership.of(live).claims
+
+    def _caveat(self, entry: Entry) -> str:
+        """A plan cannot know whether CloudFormation will send the very properties of before."""
+        sent = self._run.head.sent
+        if not (self._run.is_plan and sent and entry.replaced_in == sent.revision):
+            return ""
+        return (
+            " The stack's last update replaced it, so putting back exactly the previous "
+            "properties counts as a rollback, which may replace it again without that."
         )

@@ -11,6 +11,7 @@ from kubestep.model.identity import Identity, Object
 from kubestep.model.ownership import Ownership, uid_of, version_of
 from kubestep.model.plan import Change
 from kubestep.model.record import Entry, Found, Settings
+from kubestep.model.redaction import MASK
 from kubestep.runtime.claims import Claims
 from kubestep.runtime.run import Run
 
@@ -85,6 +86,10 @@ class Wishes:
 
     def change(self, entry: Entry, live: Object | None, preview: Preview) -> Change:
         driver = self._run.drivers.of(entry.identity)
+        if live and preview.fields and Ownership.of(live).kept_by:
+            # No record at hand says which of its values came from secret references.
+            for field in preview.fields:
+                field.old = field.old and MASK
         return Change(
             identity=entry.identity,
             effect=preview.effect,

@@ -6,12 +6,11 @@ from kubestep.model.errors import (
     ConflictError,
     MissingError,
     RejectedError,
+    SkippableError,
     StalePlanError,
     TransientError,
 )
-from kubestep.model.guards import comes_with_its_namespace
 from kubestep.model.identity import Identity, Object
-from kubestep.model.kinds import NAMESPACE
 from kubestep.model.ownership import uid_of, version_of
 from kubestep.model.plan import Change, Result
 from kubestep.model.pointer import Pointer
@@ -48,21 +47,13 @@ def _apply(run: Run, planned: Change) -> None:
         change, entry, live = _decide_again(run, planned)
         return _note(run, planned, change, driver.apply(change, entry) if change.writes else live)
     except (RejectedError, MissingError) as error:
-        if _is_stale_patch(run, planned.identity, error):
-            skipped = Result(identity=planned.identity, effect="unchanged", falls_short=True)
-            skipped.warnings = [f"its earlier patch was skipped: {error}"]
-            return run.note(skipped)
+        if run.policy.may_skip(run.shared(_entries)[planned.identity].object, error):
+            message = f"its earlier patch was skipped: {error}"
+            raise SkippableError(message, run.charter.patience_before_skipping) from None
         is_early = isinstance(error, RejectedError) and (error.by == "schema" or run.policy.undoes)
         if planned.deferred and is_early:
             raise TransientError(str(error), _PROPAGATION_SECONDS) from None
         raise
-
-
-def _is_stale_patch(run: Run, identity: Identity, error: Exception) -> bool:
-    entries = run.shared(_entries)
-    namespace = entries.get(Identity(*NAMESPACE, "", identity.namespace))
-    is_on_its_way = comes_with_its_namespace(identity) and namespace and not namespace.leaving
-    return not is_on_its_way and run.policy.may_skip(entries[identity].object, error)
 
 
 def _decide_again(run: Run, planned: Change) -> tuple[Change, Entry, Object | None]:

@@ -158,11 +158,11 @@ class _Beginning:
         sources = sources_of(self._properties)
         files, preserved = digests_of(sources), preserved_addons(self._properties)
         earlier = intentions.overwritten_revision(self._request, head, files)
-        if earlier and head.sent_before:
+        if earlier:
             self._pointer.note = (
                 f"ManifestS3Uri has been overwritten, so revision {earlier.number} was applied."
             )
-            return Declaration(earlier.key, earlier.settings, head.sent_before.files, preserved)
+            return Declaration(earlier.key, earlier.settings, {}, preserved)
         target = target_of(self._request, self._properties, sources, cluster)
         self._store.write(self._keys.target, target)
         return Declaration(self._keys.target, target.settings, files, preserved)

@@ -3,16 +3,13 @@
 import time
 from typing import NamedTuple
 
-from kubestep import cloudformation
-from kubestep.model import jsonpath
-from kubestep.model.errors import KubestepError, TransientError
+from kubestep.model.errors import KubestepError, SkippableError, TransientError
 from kubestep.model.identity import Identity, Reference
-from kubestep.model.kinds import SECRET
-from kubestep.model.plan import Check, Report, Result
+from kubestep.model.plan import Check, Result
 from kubestep.model.pointer import Pointer
 from kubestep.model.record import OutputSource
-from kubestep.model.request import Request
 from kubestep.runtime.batches import Batches
+from kubestep.runtime.outputs import check_outputs_fit, read_output
 from kubestep.runtime.run import Run
 from kubestep.runtime.step import step
 
@@ -34,7 +31,7 @@ def handler(run: Run) -> Pointer:
     layers: list[list[Check | _Output]] = [[*schedule.waves[pointer.wave].checks], [*outputs]]
 
     def attempt(item: Check | _Output) -> None:
-        return _check(run, item) if isinstance(item, Check) else _read(run, item)
+        return _check(run, item) if isinstance(item, Check) else read_output(run, *item)
 
     batches = Batches(run, layers, attempt, lambda item: item.identity, awaits_readiness=True)
     if unfinished := batches.work():
@@ -46,8 +43,8 @@ def handler(run: Run) -> Pointer:
             wave=pointer.wave + 1,
             wave_began_at=time.time(),
         )
-    if outputs:
-        _check_outputs_fit(run)
+    if outputs and not run.policy.carry_on:
+        check_outputs_fit(run)
     return pointer.then("Prune" if schedule.removals or schedule.expiring else "Finish")
 
 
@@ -58,6 +55,8 @@ def _check(run: Run, check: Check) -> None:
         reference = Reference.parse(check.reference)
         driver = run.drivers.named(reference)
         live = driver.look_up(reference, check.identity.namespace or run.policy.settings.namespace)
+        if live is None and run.policy.skips_outside_changes:
+            raise SkippableError(f"{subject}does not exist", run.charter.patience_before_skipping)
         if live is None:
             raise TransientError(f"{subject}does not exist")
         if (own := driver.check_for(live)) is None:
@@ -71,27 +70,3 @@ def _check(run: Run, check: Check) -> None:
         raise KubestepError(subject + verdict.reason)
     if verdict.reason and check.reference is None:
         run.note(Result(identity=check.identity, effect="unchanged", warnings=[verdict.reason]))
-
-
-def _read(run: Run, output: _Output) -> None:
-    reference = Reference.parse(output.source.object)
-    live = run.drivers.named(reference).look_up(reference, run.policy.settings.namespace)
-    if live is None:
-        raise TransientError(f"{reference} does not exist")
-    if Identity.of(live).group_kind == SECRET:
-        raise KubestepError("a Secret cannot be an output, since CloudFormation shows outputs.")
-    if not (value := jsonpath.parse(output.source.json_path).render(live)):
-        raise TransientError(f"{reference} has no value at {output.source.json_path}")
-    if run.redactor().finds(value):
-        raise KubestepError("its value holds a secret, and CloudFormation shows outputs.")
-    run.report.outputs[output.name] = value
-
-
-def _check_outputs_fit(run: Run) -> None:
-    """Before Prune, so that a run which cannot answer has deleted nothing."""
-    outputs: dict[str, str] = {}
-    if len(run.report.outputs) < len(run.policy.settings.outputs):
-        for number in range(run.pointer.reports):
-            outputs |= run.store.read(run.keys.report(number), Report).outputs
-    request = run.store.read(run.keys.request, Request)
-    cloudformation.check_outputs_fit(request, run.charter.number, outputs | run.report.outputs)

@@ -18,7 +18,7 @@ from kubernetes.client.api_client import ApiClient
 from kubernetes.client.configuration import Configuration
 from kubernetes.client.exceptions import ApiException
 
-from kubestep.drivers.kubernetes.failures import ACCESS_PATIENCE, ForbiddenError, failure
+from kubestep.drivers.kubernetes.failures import ACCESS_PATIENCE, failure
 from kubestep.drivers.kubernetes.token import bearer_token
 from kubestep.drivers.protocol import PARALLEL_REQUESTS, Context
 from kubestep.model.errors import ARRIVAL_PATIENCE, AccessError, TransientError
@@ -71,7 +71,7 @@ class Api:
         url = path + _query_string(tuple(query.items()))
         try:
             return self._call_as(self._context.role_arn, method, url, headers, body, writes)
-        except ForbiddenError:
+        except AccessError:
             if (spare := self._context.spare_role_arn) is None:
                 raise
             # The refusal to report is that of the role in the template.

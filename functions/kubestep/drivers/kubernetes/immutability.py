@@ -25,19 +25,29 @@ from kubestep.model import fieldsets, managers
 from kubestep.model.differences import is_within
 from kubestep.model.errors import ConflictError, KubestepError, RejectedError
 from kubestep.model.fieldsets import Path
-from kubestep.model.identity import Identity, Object
+from kubestep.model.identity import Identity, Object, annotations_of
 from kubestep.model.kinds import CLAIM, SERVICE, kind_of
 from kubestep.model.lookup import mappings_at, text_at
 from kubestep.model.ownership import is_terminating
 
 _CLUSTER_IP = ("f:spec", "f:clusterIP")
+_ACCOUNT, _ACCOUNT_TOKEN = (
+    "kubernetes.io/service-account.name",
+    "kubernetes.io/service-account-token",
+)
 _PODS = Resource("v1", "Pod", "pods", True)
 
 
 def unspoken_refusal(
     body: Object, live: Object, dropped_by: Callable[[Object], set[Path]]
 ) -> InvalidError | None:
-    """The server lets a headless Service drop `clusterIP: None`, and leaves it headless."""
+    """Changes that the server accepts, though they cannot work in place."""
+    # The token stays that of the old account, so its controller deletes the Secret.
+    accounts = {annotations_of(each).get(_ACCOUNT) for each in (body, live)}
+    if body.get("type") == _ACCOUNT_TOKEN and len(accounts) > 1:
+        cause = Cause(f"metadata.annotations.{_ACCOUNT}", "is immutable")
+        return InvalidError("is another account's token", "schema", [cause])
+    # It would stay headless.
     is_dropped = kind_of(body) == SERVICE and _CLUSTER_IP in dropped_by(body)
     stays_headless = text_at(live, "spec", "clusterIP") == "None" and (
         text_at(body, "spec", "type") != "ExternalName"

@@ -120,7 +120,7 @@ class _Update:
             writes = [{"verb": "mark"}] if self._wish.marks_differ else []
             return Preview("unchanged", writes, warnings=draft.warnings, repeatable=False)
         is_whole = not is_patch(self._wish.entry.object)
-        if self._wish.is_guest or not is_whole:
+        if (self._wish.is_guest or not is_whole) and not self._wish.policy.undoes:
             _refuse_to_freeze(draft.body, self._live, self._reader)
         result = self._as_declared(is_whole)
         if yields := self._yields():
@@ -150,7 +150,7 @@ class _Update:
 
     def _is_forced(self) -> bool:
         wish = self._wish
-        was_replaced = wish.policy.undoes and wish.entry.replaced_in > (wish.policy.undo_after or 0)
+        was_replaced = wish.policy.undoes_revision(wish.entry.replaced_in)
         return replace_mode(wish.entry.object) == "force" or was_replaced
 
     def _with_found_values(self, body: Object) -> Object:
