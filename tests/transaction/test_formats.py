@@ -1,7 +1,8 @@
 """What earlier versions stored. A failure here means that an upgrade would strand a release.
 
 `format-1/bucket/` was written by a Create, an Update and an Update that was stopped, and
-`cluster.json` is what those left in the cluster. Only the ResponseURL is changed. Never edit them.
+`cluster.json` is what those left in the cluster. Only the ResponseURL is changed. The loose files
+have the fields that those runs left empty. Never edit any of them.
 """
 
 import gzip
@@ -20,6 +21,7 @@ from tests.transaction.staging import Release, settings
 
 FOLDER = Path(__file__).parent / "format-1"
 FILES = sorted(path for path in (FOLDER / "bucket").rglob("*") if path.is_file())
+LOOSE_FILES = sorted(FOLDER.glob("*-*.json*"))
 KINDS = {"head.json": Head, "request.json": Request, "outcome.json": Outcome, ".json.gz": Record}
 
 
@@ -34,7 +36,7 @@ def _lost(stored, read, path=""):
     return [place for key, old, new in pairs for place in _lost(old, new, f"{path}/{key}")]
 
 
-@pytest.mark.parametrize("path", [*FILES, FOLDER / "locked-head.json"], ids=lambda it: it.name[:17])
+@pytest.mark.parametrize("path", [*FILES, *LOOSE_FILES], ids=lambda it: it.name[:17])
 def test_file_opens_whole(path):
     (kind,) = (kind for ending, kind in KINDS.items() if path.name.endswith(ending))
     body = path.read_bytes()

@@ -88,6 +88,18 @@ def test_dependency_that_has_gone_does_not_block_the_rollback(app, kube, namespa
     assert value() == "1"
 
 
+def test_second_try_of_an_update_still_waits_for_its_dependency(app, kube, namespace, value):
+    kube.create(config_map("theirs", namespace))
+    needs = annotated(settings("2"), {"kubestep.io/depends-on": "ConfigMap/theirs"})
+    app.deploy(settings("1"))
+    app.deploy(needs, TimeoutSeconds=4)
+    succeeded(app.resource.roll_back())
+    kube.delete("ConfigMap", "theirs", namespace)
+
+    assert "which does not exist. Gave up" in app.refusal(needs, TimeoutSeconds=4)
+    assert value() == "1"
+
+
 def test_object_that_was_added_by_hand_before_the_update_stays(sandbox, app, namespace, value):
     app.deploy()
     urgent = {"Manifest": manifest(settings("urgent")), "Namespace": namespace}

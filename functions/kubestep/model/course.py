@@ -74,7 +74,6 @@ def charter_for(
     base, unfinished = head.committed, head.unfinished
     leg, commits = _applying(request, head, declaration) if declaration else _stored(request, head)
     legs: dict[LegName, Leg] = {"forward": leg}
-    leg.policy.skips_outside_changes = leg.policy.undoes and request.deed != "reconcile"
     if request.action == "plan":
         leg.policy.carry_on = False
     elif not leg.policy.carry_on:
@@ -110,6 +109,8 @@ def _applying(request: Request, head: Head, declaration: Declaration) -> _Course
         policy.undo_after = sent.revision if sent.base is None else sent.base
         policy.not_undone = [each.number for each in head.revisions if each.number > sent.revision]
         policy.spares_data = is_too_late_for_a_rollback(request, sent)
+        # After a rollback, the same swap of properties is the Update's second try.
+        policy.skips_outside_changes = not sent.was_rollback
     return _Course(Leg(target=declaration.key, policy=policy), "revision")
 
 
@@ -121,7 +122,7 @@ def _stored(request: Request, head: Head) -> _Course:
         settings = revision.settings.model_copy(
             update={"role_arn": (base or revision).settings.role_arn}
         )
-        policy = Policy(settings=settings, undo_after=revision.number)
+        policy = Policy(settings=settings, undo_after=revision.number, skips_outside_changes=True)
         return _Course(Leg(target=revision.key, policy=policy), "revision")
     if base is None and head.unfinished is None:
         raise KubestepError(f"Cluster {request.cluster} has no release {request.release_name}.")
@@ -135,6 +136,7 @@ def _stored(request: Request, head: Head) -> _Course:
         return _Course(
             Leg(target=None, policy=Policy(settings=settings, prune_all=True)), "removal"
         )
+    restoring.policy.skips_outside_changes = request.deed != "reconcile"
     return _Course(restoring, "nothing")
 
 

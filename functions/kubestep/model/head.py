@@ -84,6 +84,7 @@ class Sent(Stored):
     """A digest of each file in S3 that they were read from."""
     physical_id: str = ""
     issued_at: float = 0
+    was_rollback: bool = False
 
 
 class Head(Document):

@@ -193,6 +193,7 @@ class Ending:
                 files=charter.files,
                 physical_id=caller.physical_id,
                 issued_at=self._request.issued_at,
+                was_rollback=charter.legs["forward"].policy.skips_outside_changes,
             )
             head.note_sent(sent)
 
