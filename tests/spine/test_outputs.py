@@ -1,3 +1,4 @@
+from kubestep_tools.sandbox.faults import Fault
 from tests.objects import annotated, config_map, deployment, job, manifest, secret, service, uid
 from tests.writing.building import failing_job, frozen
 
@@ -107,3 +108,38 @@ def test_output_of_an_expired_job_stands(stack, kube, namespace):
     assert resource.update(Manifest="[]").ok
 
     assert first.data["Value"] == unrelated.data["Value"] == resource.roll_back().data["Value"]
+
+
+def test_restore_does_not_wait_for_the_output_of_what_it_could_not_bring_back(
+    sandbox, stack, namespace
+):
+    resource = stack.resource("App")
+    properties = {"Namespace": namespace, "Outputs": output("ConfigMap/a", "{.metadata.uid}")}
+    resource.create(Manifest=manifest(frozen(config_map("a", value="1"))), **properties)
+    changed = {"Manifest": manifest(frozen(config_map("a", value="2"))), "Replace": True}
+
+    def refuse_applies(call):
+        return Fault.status(400) if call.is_write and call.method == "PATCH" else None
+
+    with sandbox.intercept(refuse_applies):
+        answer = resource.send("Update", properties | changed).wait(60)
+
+    assert f"Not restored: ConfigMap/{namespace}/a:" in answer.reason
+    assert "Outputs" not in answer.reason
+
+
+def test_output_of_an_outside_object_that_has_gone_blocks_no_undo(stack, kube, namespace):
+    kube.create(config_map("theirs", namespace, a="found"))
+    resource, properties = stack.resource("App"), {"Namespace": namespace, "TimeoutSeconds": 16}
+    theirs = output("ConfigMap/theirs", "{.data.a}")
+    resource.create(Manifest=manifest(config_map("own")), Outputs=theirs, **properties)
+    kube.delete("ConfigMap", "theirs", namespace)
+
+    failed = resource.update(Manifest=manifest(failing_job()), **properties)
+    assert "Restored revision 1." in failed.reason
+    assert resource.roll_back().data["Value"] == "found"
+
+    assert resource.update(Manifest="[]", **properties).ok
+    answer = resource.roll_back()
+    assert (answer.status, answer.data.get("Value")) == ("SUCCESS", "found")
+    assert "ConfigMap/theirs does not exist, so the earlier value stands" in answer.reason

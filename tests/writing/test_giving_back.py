@@ -33,7 +33,7 @@ def test_patch_whose_target_is_gone_blocks_no_undo(app, kube, namespace, data):
     app.deploy(patch(settings(a="patched")), config_map("own", a="1"), **BRIEF)
     kube.delete("ConfigMap", "settings", namespace)
 
-    reason = app.refusal(config_map("own", a="2"), failing_job())
+    reason = app.refusal(config_map("own", a="2"), failing_job(), **BRIEF)
     assert "Restored revision 1 as far as it can be." in reason
     succeeded(app.resource.roll_back())
 

@@ -2,7 +2,7 @@
 
 from kubestep import cloudformation
 from kubestep.model import adaptations, jsonpath, managers
-from kubestep.model.errors import KubestepError, TransientError
+from kubestep.model.errors import KubestepError, SkippableError, TransientError
 from kubestep.model.identity import Identity, Object, Reference
 from kubestep.model.kinds import SECRET
 from kubestep.model.ownership import Ownership
@@ -16,11 +16,12 @@ from kubestep.runtime.run import Run
 def read_output(run: Run, name: str, source: OutputSource) -> None:
     reference = Reference.parse(source.object)
     live = run.drivers.named(reference).look_up(reference, run.policy.settings.namespace)
-    value = _value_of(run, live, source) if live else _value_before_expiry(run, name, source)
-    if not value:
-        lack = f"has no value at {source.json_path}" if live else "does not exist"
-        raise TransientError(f"{reference} {lack}")
-    run.report.outputs[name] = value
+    if live is None:
+        _fall_back(run, name, source)
+    elif value := _value_of(run, live, source):
+        run.report.outputs[name] = value
+    else:
+        raise TransientError(f"{reference} has no value at {source.json_path}")
 
 
 def _value_of(run: Run, live: Object, source: OutputSource) -> str:
@@ -37,16 +38,23 @@ def _value_of(run: Run, live: Object, source: OutputSource) -> str:
     return value
 
 
-def _value_before_expiry(run: Run, name: str, source: OutputSource) -> str:
-    """A Job that has expired is not run again, so what was read from it stands."""
-    reference = Reference.parse(source.object)
-    staying = (entry for entry in run.intent.entries if not entry.leaving)
-    expiring = [entry.identity for entry in staying if adaptations.expires(entry.object)]
-    is_spent = reference.among(expiring, run.policy.settings.namespace) is not None
-    earlier = run.head.revision(run.policy.undo_after) or run.charter.base
-    if is_spent and earlier and earlier.settings.outputs.get(name) == source:
-        return earlier.outputs.get(name, "")
-    return ""
+def _fall_back(run: Run, name: str, source: OutputSource) -> None:
+    """The earlier value stands if the object is missing, and the run cannot bring it back."""
+    reference, policy = Reference.parse(source.object), run.policy
+    own = {entry.identity: entry.object for entry in run.intent.entries if not entry.leaving}
+    identity = reference.among(list(own), policy.settings.namespace)
+    has_expired = identity is not None and adaptations.expires(own[identity])
+    earlier = run.head.revision(policy.undo_after) or run.charter.base
+    is_alike = earlier and earlier.settings.outputs.get(name) == source
+    value = earlier.outputs.get(name) if earlier and is_alike else None
+    if not (value and (has_expired or policy.carry_on or policy.skips_outside_changes)):
+        raise TransientError(f"{reference} does not exist")
+    # A later look that finds the object overwrites this.
+    run.report.outputs[name] = value
+    # Apply has already reported an object of the release's own that did not come back.
+    if identity is None:
+        message = f"{reference} does not exist, so the earlier value stands."
+        raise SkippableError(message, run.charter.patience_before_skipping)
 
 
 def check_outputs_fit(run: Run) -> None:
