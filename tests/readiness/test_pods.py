@@ -99,3 +99,7 @@ def test_pod_fails_only_when_waiting_will_not_help(case):
 )
 def test_trouble_from_before_the_run_gets_time_to_be_mended_by_it(state, began, expected):
     expect(expected, pod(state, age=9000), began=began)
+
+
+def test_pod_from_the_runs_first_second_is_a_new_one():
+    expect("failed: restart count 3", pod(crashing(3), age=30), began=29.5)

@@ -145,6 +145,11 @@ CASES = {
         job(GAVE_UP),
         pod(container(exited(7)), owner=job(), phase="Failed"),
     ),
+    "Job between tries": (
+        "waiting: completions; pod web-0: container main exited with code 7",
+        job(),
+        pod(container(exited(7)), owner=job(), phase="Failed"),
+    ),
     "Job with retries left": ("waiting: restart count 5", job(), pod(crashing(5), owner=job())),
     "Job with no image": ("failed: not found", job(), pod(NO_IMAGE, owner=job(), age=10)),
     "Job beside a stranger's pod": ("waiting: completions", job(), pod(NO_IMAGE, age=10)),

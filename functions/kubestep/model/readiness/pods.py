@@ -161,7 +161,8 @@ def _crashes(pod: Object, container: Object, evidence: Evidence, fatal: bool) ->
         return None
     restarts = number_at(container, "restartCount")
     overdue = evidence.has_lasted(LONG_GRACE, _started(pod))
-    if created(pod) < evidence.since:
+    # The server's times are cut to whole seconds.
+    if created(pod) < evidence.since.replace(microsecond=0):
         # Its earlier crashes may be the very thing that this attempt mends.
         retried = time_at(_last_exit(container), "startedAt") > evidence.since
         hopeless = overdue and retried and restarts >= _CRASH_LOOP_RESTARTS

@@ -126,18 +126,17 @@ def assess_job(live: Object, evidence: Evidence) -> Verdict:
     if holds(live, "Complete"):
         return ready()
     pods = _pods(live, evidence)
+    ended = [pod for pod in pods if text_at(pod, "status", "phase") == "Failed"]
+    last_try = f"; pod {ended[-1]['metadata']['name']}: {why_it_failed(ended[-1])}" if ended else ""
     for outcome in ("Failed", "FailureTarget"):
         if holds(live, outcome):
-            reason = cause(condition(live, outcome)) or "it failed"
-            if ended := [pod for pod in pods if text_at(pod, "status", "phase") == "Failed"]:
-                reason += f"; pod {ended[-1]['metadata']['name']}: {why_it_failed(ended[-1])}"
-            return failed(reason)
+            return failed((cause(condition(live, outcome)) or "it failed") + last_try)
     if at(live, "spec", "suspend"):
         return ready("is suspended, so it has not run to completion")
     succeeded = number_at(live, "status", "succeeded")
     progress = f"{succeeded} of {number_at(live, 'spec', 'completions', default=1)} completions"
     # How many crashes are too many is for the Job's own backoffLimit to say.
-    return _explain(progress, live, pods, evidence, crashes_fail=False)
+    return _explain(progress + last_try, live, pods, evidence, crashes_fail=False)
 
 
 def _explain(
