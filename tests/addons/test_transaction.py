@@ -172,3 +172,18 @@ def test_software_outlasts_the_rollback_or_disabling_of_preserve_false(site):
     ok(resource.update(Addons=coredns(Preserve=False, Version=OLD)))
     ok(resource.update(Addons=coredns(Enabled=False)))
     assert (site.names(), "coredns" in site.addons.software) == (["kube-proxy"], True)
+
+
+def test_rollback_to_latest_returns_to_the_version_that_it_meant(site):
+    resource, catalog = site.resource(), site.sandbox.eks.catalog
+    newest = catalog.exactly("coredns", LATEST)
+    catalog.versions.remove(newest)
+    try:
+        ok(resource.create(Addons=coredns()))
+    finally:
+        catalog.versions.append(newest)
+    ok(resource.update(Addons=coredns(Version=NEWER)))
+
+    ok(resource.roll_back())
+
+    assert site.state() == (NEWER, {})

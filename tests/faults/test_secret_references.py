@@ -1,5 +1,9 @@
+import pytest
+
+from kubestep_tools.sandbox.faults import Fault
 from tests.faults.witness import encoded
 from tests.objects import annotated, config_map, deployment, make, manifest, secret
+from tests.writing.building import failing_job, frozen, replaceable
 
 # Refused only in Verify, once everything has been written.
 SECRET_OUTPUT = {"Outputs": {"Url": {"Object": "ConfigMap/settings", "JsonPath": "{.data.url}"}}}
@@ -107,3 +111,54 @@ def test_reference_is_shown_neither_by_another_resource_nor_once_kept(
     request = {"action": "plan", "cluster": "sandbox", "release": owner.release}
     (change,) = sandbox.execute(request | {"properties": again})["output"]["changes"]
     assert change["fields"] == [{"path": "data.url", "old": "[redacted]", "new": '"none"'}]
+
+
+def test_kept_object_is_no_way_to_output_a_reference(witness, namespace):
+    reference, _ = witness.in_secrets_manager("password", form="{}")
+    common = {"Namespace": namespace, "Prune": False}
+    witness.request("Create", Manifest=manifest(config_map("settings", url=reference)), **common)
+    witness.request("Update", Manifest="[]", **common)
+
+    answer = witness.request("Update", Manifest="[]", **common, **SECRET_OUTPUT)
+
+    assert "holds a secret" in answer.reason
+    assert witness.sightings() == []
+
+
+def test_reference_that_a_failed_restore_left_is_no_output(sandbox, witness, namespace):
+    reference, _ = witness.in_secrets_manager("password", form="{}")
+    plain = manifest(config_map("settings", url="none"))
+    witness.request("Create", Manifest=plain, Namespace=namespace, **SECRET_OUTPUT)
+
+    def refuse_to_undo(call):
+        is_undo = call.service == "kubernetes" and call.is_write and b'"none"' in call.body
+        return Fault.status(400) if is_undo else None
+
+    with sandbox.intercept(refuse_to_undo):
+        doomed = manifest(config_map("settings", url=reference), failing_job())
+        failed = witness.request("Update", Manifest=doomed, Namespace=namespace)
+        witness.by_hand("reconcile")
+
+    assert "failed in part" in failed.reason
+    assert witness.sightings() == []
+
+
+@pytest.mark.parametrize("undo", ["restore", "rollback"])
+def test_reference_that_stays_frozen_through_an_undo_stays_hidden(witness, namespace, undo):
+    def settings(url):
+        return annotated(config_map("settings", url=url), {"kubestep.io/delete": "keep"})
+
+    reference, _ = witness.in_secrets_manager("password", form="{}")
+    first = {"Manifest": manifest(settings("none")), "Namespace": namespace}
+    witness.request("Create", **first)
+    doomed = [failing_job()] if undo == "restore" else []
+    witness.request(
+        "Update", **first | {"Manifest": manifest(frozen(settings(reference)), *doomed)}
+    )
+    assert witness.request("Update", **first).ok
+
+    thawing = first | {"Manifest": manifest(replaceable(settings("none")))}
+    plan = witness.by_hand("plan", properties=thawing)
+
+    assert plan["output"]["counts"] == {"replaced": 1}
+    assert witness.sightings() == []

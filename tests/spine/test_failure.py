@@ -1,4 +1,12 @@
-from tests.objects import MISSING_IMAGE, config_map, deployment, manifest, namespace_named, uid
+from tests.objects import (
+    MISSING_IMAGE,
+    config_map,
+    deployment,
+    make,
+    manifest,
+    namespace_named,
+    uid,
+)
 
 
 def test_one_invalid_object_keeps_every_write_from_the_cluster(sandbox, stack, unique):
@@ -44,3 +52,11 @@ def test_unready_deployment_brings_the_prior_revision_back(sandbox, stack, kube,
     with sandbox.cluster_requests() as requests:
         rollback = resource.roll_back()
     assert (rollback.ok, rollback.data["Revision"], requests.writes) == (True, "1", [])
+
+
+def test_kind_that_is_never_stored_is_refused_at_once(stack):
+    review = make("authentication.k8s.io/v1", "TokenReview", "review", spec={"token": "none"})
+
+    reason = stack.resource("App").create(Manifest=manifest(review)).reason
+
+    assert reason.startswith("TokenReview/review: the cluster does not let objects of this kind")

@@ -70,3 +70,20 @@ def test_depends_on_cycle_is_refused_and_spelled_out(sandbox, stack, namespace):
     assert answer.status == "FAILED"
     assert f"{a} -> {b} -> {a}" in answer.reason
     assert requests.writes == []
+
+
+def test_dependency_of_a_misspelled_kind_says_so(stack, namespace):
+    objects = manifest(annotated(config_map("settings"), {DEPENDS_ON: "Deploymnt/db"}))
+    answer = stack.resource("App").create(Manifest=objects, Namespace=namespace, TimeoutSeconds=3)
+
+    assert "which does not exist: the cluster serves no kind Deploymnt" in answer.reason
+
+
+def test_version_that_the_manifests_own_crd_lacks_is_refused_at_once(sandbox, stack, unique):
+    group = f"{unique}.example.test"
+    objects = manifest(widget_crd(group), widget(group, "one") | {"apiVersion": f"{group}/v1beta1"})
+    with sandbox.cluster_requests() as requests:
+        answer = stack.resource("App").create(Manifest=objects)
+
+    assert f"widgets.{group} serves v1, and not v1beta1. Nothing was changed." in answer.reason
+    assert requests.writes == []

@@ -1,3 +1,5 @@
+import pytest
+
 from kubestep_tools.sandbox.faults import Fault
 from tests.objects import annotated, config_map, deployment, job, manifest, secret, service, uid
 from tests.writing.building import failing_job, frozen
@@ -128,12 +130,15 @@ def test_restore_does_not_wait_for_the_output_of_what_it_could_not_bring_back(
     assert "Outputs" not in answer.reason
 
 
-def test_output_of_an_outside_object_that_has_gone_blocks_no_undo(stack, kube, namespace):
+@pytest.mark.parametrize("lack", ["does not exist", "has no value at {.data.a}"])
+def test_outside_output_that_has_gone_blocks_no_undo(stack, kube, namespace, lack):
     kube.create(config_map("theirs", namespace, a="found"))
     resource, properties = stack.resource("App"), {"Namespace": namespace, "TimeoutSeconds": 16}
     theirs = output("ConfigMap/theirs", "{.data.a}")
     resource.create(Manifest=manifest(config_map("own")), Outputs=theirs, **properties)
     kube.delete("ConfigMap", "theirs", namespace)
+    if lack != "does not exist":
+        kube.create(config_map("theirs", namespace, b="renamed"))
 
     failed = resource.update(Manifest=manifest(failing_job()), **properties)
     assert "Restored revision 1." in failed.reason
@@ -142,4 +147,27 @@ def test_output_of_an_outside_object_that_has_gone_blocks_no_undo(stack, kube, n
     assert resource.update(Manifest="[]", **properties).ok
     answer = resource.roll_back()
     assert (answer.status, answer.data.get("Value")) == ("SUCCESS", "found")
-    assert "ConfigMap/theirs does not exist, so the earlier value stands" in answer.reason
+    assert f"ConfigMap/theirs {lack}, so the earlier value stands" in answer.reason
+
+
+def test_output_of_an_expired_job_survives_a_gap_and_a_rename(stack, kube, namespace):
+    old, task = stack.resource("Old"), job("task", ttlSecondsAfterFinished=0)
+    plain = {"Manifest": manifest(task), "Namespace": namespace}
+    reading = plain | {"Outputs": output("Job/task", "{.metadata.uid}")}
+    first = old.create(**reading)
+    kube.wait_for(lambda: not kube.get("Job", "task", namespace))
+    assert old.update(**plain).ok
+
+    unread = old.update(**plain, Outputs=output("Job/task", "{.metadata.name}"))
+    again = old.update(**reading, Replace=True)
+    renamed = stack.resource("New").create(**reading)
+
+    assert f"Job/{namespace}/task has expired unread." in unread.reason
+    assert first.data["Value"] == again.data["Value"] == renamed.data["Value"]
+
+
+def test_output_of_a_misspelled_kind_says_so(stack):
+    misspelled = output("Servce/web", HOSTNAME)
+    answer = stack.resource("App").create(Manifest="[]", Outputs=misspelled, TimeoutSeconds=3)
+
+    assert "Servce/web does not exist: the cluster serves no kind Servce" in answer.reason

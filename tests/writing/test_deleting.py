@@ -154,7 +154,7 @@ def test_namespaces_go_if_they_hold_nothing_of_note_or_are_forced(stack, kube, u
     assert kube.get("ConfigMap", "theirs", occupied)
 
 
-def test_a_crd_stays_for_another_stacks_instance_unless_forced(
+def test_a_crd_stays_for_another_stacks_instance_even_if_forced(
     stack, app, other_app, kube, namespace, group
 ):
     crd, instance = widget_crd(group), widget(group, "theirs")
@@ -168,9 +168,13 @@ def test_a_crd_stays_for_another_stacks_instance_unless_forced(
 
     again = App(stack.resource("Again"), namespace)
     again.deploy(deletable(crd))
-    again.delete()
+    assert f"it still holds Widget/{namespace}/theirs." in again.delete().reason
+
+    other_app.deploy(Prune=False)
+    last = App(stack.resource("Last"), namespace)
+    last.deploy(deletable(crd))
+    last.delete()
     assert live(kube, crd, None) is None
-    other_app.delete()
 
 
 def test_delete_succeeds_once_the_cluster_is_gone(sandbox, app, unique):

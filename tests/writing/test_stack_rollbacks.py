@@ -13,7 +13,7 @@ from tests.objects import (
     uid,
     volume_claim,
 )
-from tests.writing.building import App, replaceable, succeeded
+from tests.writing.building import App, patch, replaceable, succeeded
 
 
 def settings(value):
@@ -183,3 +183,53 @@ def test_record_of_an_earlier_stack_is_neither_pruned_nor_rolled_back_to(
 
     assert "No kept revision" in sandbox.execute(request)["cause"]
     assert value() == "retained"
+
+
+def test_rollback_after_a_skipped_one_is_still_an_undo(app, kube, namespace, unique, value):
+    kube.create(config_map("settings", namespace, value="found"))
+    app.deploy(storage_class(unique, type="gp2"), TakeOwnership=True)
+    first = app.resource.properties
+    app.deploy(storage_class(unique, type="gp2"), config_map("skipped"), TakeOwnership=True)
+    app.resource.properties = first  # As after `continue-update-rollback --resources-to-skip`.
+    changed = (storage_class(unique, type="gp3"), settings("ours"))
+    app.deploy(*changed, TakeOwnership=True, Replace=True)
+
+    succeeded(app.resource.roll_back())
+
+    assert (value(), kube.get("StorageClass", unique)["parameters"]) == ("found", {"type": "gp2"})
+
+
+def test_revert_keeps_an_object_that_another_resource_patches(app, renamed, value):
+    app.deploy()
+    app.deploy(settings("1"))
+    renamed.deploy(patch(config_map("settings", more="patched")))
+
+    assert "still patches it" in app.deploy().reason
+    assert value() == "1"
+
+
+def test_rollback_applies_the_stored_revision_if_its_secret_has_gone(sandbox, app, unique, value):
+    client, name = sandbox.client("secretsmanager"), f"kubestep/{unique}"
+    client.create_secret(Name=name, SecretString="hunter2hunter2")
+    app.deploy(settings(f"{{{{resolve:secretsmanager:{name}}}}}"))
+    app.deploy(settings("2"))
+    client.delete_secret(SecretId=name, ForceDeleteWithoutRecovery=True)
+
+    assert "So revision 1 was applied." in succeeded(app.resource.roll_back()).reason
+    assert value() == "hunter2hunter2"
+
+
+def test_missing_file_fails_a_second_try_and_no_rollback(sandbox, stack, namespace, unique, value):
+    def delete(uri):
+        sandbox.client("s3").delete_object(Bucket=sandbox.bucket, Key=uri.split("/", 3)[3])
+
+    resource = stack.resource("App")
+    old, new = (sandbox.upload(manifest(settings(it)), f"{unique}-{it}") for it in ("old", "new"))
+    succeeded(resource.create(ManifestS3Uri=old, Namespace=namespace))
+    succeeded(resource.update(ManifestS3Uri=new, Namespace=namespace))
+    delete(old)
+    delete(new)
+
+    assert "So revision 1 was applied." in succeeded(resource.roll_back()).reason
+    assert not resource.update(ManifestS3Uri=new, Namespace=namespace).ok
+    assert value() == "old"

@@ -1,6 +1,6 @@
 """All that the steps know about where objects live."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -14,6 +14,8 @@ from kubestep.model.record import Entry, Found
 
 # Enough to hide the round trips, and few enough not to crowd the cluster's own controllers out.
 PARALLEL_REQUESTS = 16
+
+Filter = Callable[[Object], bool]
 
 
 class Address(NamedTuple):
@@ -134,7 +136,8 @@ class Driver(Protocol):
     def complete(self, live: Object) -> Object:
         """The whole of an object that `survey` gave."""
 
-    def look_up(self, reference: Reference, namespace: str) -> Object | None: ...
+    def look_up(self, reference: Reference, namespace: str) -> Object | None:
+        """Raises MissingError if there is no such kind."""
 
     def preview(self, wish: Wish, live: Object | None) -> Preview:
         """Work out the writes, and have them validated, without making them."""
@@ -162,8 +165,11 @@ class Driver(Protocol):
     def give_back(self, live: Object, entry: Entry, patches: Mapping[str, Object]) -> None:
         """Return the release's fields to `entry.found`, or to other releases' `patches`."""
 
-    def objection(self, live: Object, leaving: set[Identity]) -> str | None:
-        """Why deleting the object would lose more than the objects in `leaving`."""
+    def objection(self, live: Object, leaving: set[Identity], only: Filter | None) -> str | None:
+        """Why deleting the object would lose more than the objects in `leaving`.
+
+        With `only`, nothing counts but the contents that it accepts.
+        """
 
     def delete(
         self, live: Object, successor: Object | None = None, committed: Entry | None = None

@@ -2,10 +2,8 @@
 
 from typing import Literal
 
-from kubestep.model.annotations import is_patch
-from kubestep.model.errors import ARRIVAL_PATIENCE, MissingError, RejectedError
 from kubestep.model.head import LegName, Revision
-from kubestep.model.identity import Identity, Object
+from kubestep.model.identity import Identity
 from kubestep.model.record import Settings
 from kubestep.model.request import Action, Release
 from kubestep.model.stored import Document, Stored
@@ -44,7 +42,7 @@ class Policy(Stored):
     claims_only: bool = False
     """Drop claims and leave every object as it is."""
     skips_outside_changes: bool = False
-    """What the target patches or depends on is someone else's, and may have changed for good."""
+    """What others have removed or remade for good is passed over with a warning."""
 
     @property
     def undoes(self) -> bool:
@@ -53,11 +51,6 @@ class Policy(Stored):
     def undoes_revision(self, number: int) -> bool:
         is_later = self.undo_after is not None and number > self.undo_after
         return is_later and number not in self.not_undone
-
-    def may_skip(self, declared: Object, error: Exception) -> bool:
-        is_unfit = isinstance(error, RejectedError) and error.by == "schema"
-        is_stale = is_unfit or isinstance(error, MissingError)
-        return self.skips_outside_changes and is_stale and is_patch(declared)
 
 
 class Leg(Stored):
@@ -88,11 +81,6 @@ class Charter(Document):
     began_at: float
     timeout: float
     stop_at: float
-
-    @property
-    def patience_before_skipping(self) -> float:
-        """Another resource may be going back too, and the rest of the run still needs its time."""
-        return min(ARRIVAL_PATIENCE, self.timeout / 4)
 
     def deadline(self, leg: LegName, start: float) -> float:
         """A leg that carries on has to outlast the waits that it gives up on."""

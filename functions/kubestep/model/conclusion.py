@@ -11,7 +11,7 @@ from kubestep.model.head import LegName
 from kubestep.model.identity import Identity
 from kubestep.model.plan import Report, Result
 from kubestep.model.pointer import Pointer
-from kubestep.model.record import Record
+from kubestep.model.record import Entry, Record
 
 
 @dataclass
@@ -50,6 +50,10 @@ class LegResult:
         return not self.stopped and all(failure.unready for failure in self.failures)
 
     @property
+    def falls_short(self) -> bool:
+        return any(result.falls_short for result in self.results)
+
+    @property
     def wrote(self) -> bool:
         return any(result.effect != "unchanged" for result in self.results)
 
@@ -72,23 +76,41 @@ def revision_from(intent: Record, forward: LegResult) -> Record:
             entry.found = None
         if not entry.version and (receipt := receipts.get(entry.identity)):
             entry.uid, entry.version = receipt.uid, receipt.version
-    return Record(settings=intent.settings, entries=entries, secrets=intent.secrets)
+    return Record(
+        settings=intent.settings, entries=entries, secrets=intent.secrets, drifted=intent.drifted
+    )
 
 
-def with_fresh_originals(base: Record, intent: Record) -> Record | None:
-    """A restore commits nothing, yet may write over values that the object's owner has changed.
+def as_restored(base: Record, intent: Record, restore: LegResult) -> Record | None:
+    """A restore commits nothing, yet may write over an owner's values, or leave a secret behind.
 
-    None if it found no such thing.
+    None if it did neither.
     """
     seen, fresh = intent.by_identity(), {}
     for index, entry in enumerate(base.entries):
-        now = seen.get(entry.identity)
-        if not (now and now.uid and now.found and entry.found):
-            continue
-        if now.uid != entry.uid or content_of(now.found.object) != content_of(entry.found.object):
-            fresh[index] = entry.model_copy(update={"found": now.found, "uid": now.uid})
-    entries = [fresh.get(index, entry) for index, entry in enumerate(base.entries)]
-    return Record(settings=base.settings, entries=entries, secrets=base.secrets) if fresh else None
+        if (now := seen.get(entry.identity)) and _found_more(now, entry):
+            owed = {"found": now.found, "uid": now.uid}
+            fresh[index] = entry.model_copy(
+                update=owed | ({} if entry.found else {"ownership": now.ownership})
+            )
+    left = set(intent.secrets) - set(base.secrets) if restore.falls_short else set()
+    if not (fresh or left):
+        return None
+    return Record(
+        settings=base.settings,
+        entries=[fresh.get(index, entry) for index, entry in enumerate(base.entries)],
+        secrets=sorted({*base.secrets, *left}),
+        drifted=base.drifted,
+    )
+
+
+def _found_more(now: Entry, committed: Entry) -> bool:
+    if not (now.uid and now.found):
+        return False
+    if committed.found is None:
+        return now.ownership.origin == "borrowed"
+    is_alike = content_of(now.found.object) == content_of(committed.found.object)
+    return now.uid != committed.uid or not is_alike
 
 
 def aftermath(charter: Charter | None, back: LegResult | None, *, left_unfinished: bool) -> str:
@@ -103,6 +125,6 @@ def aftermath(charter: Charter | None, back: LegResult | None, *, left_unfinishe
         return f"Restoring {before} failed in part; `reconcile` tries again. Not restored:"
     if back.failures:
         return f"Restored {before}, but it is not ready:"
-    if any(result.falls_short for result in back.results):
+    if back.falls_short:
         return f"Restored {before} as far as it can be."
     return f"Restored {before}."

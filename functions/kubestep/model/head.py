@@ -76,6 +76,8 @@ class Sent(Stored):
     """Properties that CloudFormation sent, the revision that they became, and what it was told."""
 
     digest: str
+    old_digest: str = ""
+    """What its rollback would ask for. After a skipped rollback, that is not the last sent."""
     revision: int
     outputs: dict[str, str] = {}
     base: int | None = None
@@ -167,6 +169,9 @@ class Head(Document):
         return [run for run, until in self.draining.items() if until > now]
 
     def note_sent(self, sent: Sent) -> None:
+        if not (self.sent and sent.old_digest in (self.sent.digest, self.sent.old_digest)):
+            # No rollback returns to the properties of a failed attempt.
+            sent.old_digest = ""
         if self.sent and self.sent.digest != sent.digest:
             self.sent_before = self.sent
         self.sent, self.retained = sent, False

@@ -35,10 +35,19 @@ def _was_rolled_back_by_hand(caller: Caller, head: Head) -> bool:
 
 def undoes_the_last_update(request: Request, head: Head) -> bool:
     """Under `--disable-rollback` its old properties may be those of a later, failed attempt."""
-    caller, before = request.caller, head.sent_before
-    if not (caller and before) or caller.request_type != "Update":
+    caller, sent = request.caller, head.sent
+    if not (caller and sent) or caller.request_type != "Update":
         return False
-    return caller.properties_digest == before.digest != caller.old_properties_digest
+    if caller.properties_digest == caller.old_properties_digest:
+        return False
+    is_as_before = caller.properties_digest == sent.old_digest != sent.digest
+    return is_as_before or sent_again(request, head) is not None
+
+
+def sent_again(request: Request, head: Head) -> Sent | None:
+    """The properties before the last ones, if the request has just those."""
+    caller, before = request.caller, head.sent_before
+    return before if caller and before and caller.properties_digest == before.digest else None
 
 
 def is_too_late_for_a_rollback(request: Request, sent: Sent) -> bool:
@@ -54,12 +63,21 @@ def continues_a_rollback(request: Request, head: Head) -> bool:
 
 def overwritten_revision(request: Request, head: Head, files: Mapping[str, str]) -> Revision | None:
     """What a rollback asks for, if its files in S3 now hold what the undone Update read."""
-    sent, before = head.sent, head.sent_before
+    sent, before = head.sent, sent_again(request, head)
     if not (sent and before and undoes_the_last_update(request, head)):
         return None
     changed = {uri: digest for uri, digest in files.items() if before.files.get(uri) != digest}
     is_overwritten = changed and changed.items() <= sent.files.items()
     return head.revision(before.revision) if is_overwritten else None
+
+
+def revision_to_fall_back_on(request: Request, head: Head) -> Revision | None:
+    """What a rollback asks for, in case its files or secrets can no longer be read."""
+    sent, before = head.sent, sent_again(request, head)
+    if not (sent and before and undoes_the_last_update(request, head)):
+        return None
+    is_likely = not sent.was_rollback and not is_too_late_for_a_rollback(request, sent)
+    return head.revision(before.revision) if is_likely else None
 
 
 def meets_a_retained_resource(caller: Caller, head: Head) -> bool:

@@ -97,6 +97,8 @@ class Decision(Stored):
     entry: Entry
     change: Change | None = None
     removal: Removal | None = None
+    drifted: bool = False
+    """The object that the release committed has gone, and not by this run's doing."""
 
 
 class Decisions(Document):

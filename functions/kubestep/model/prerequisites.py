@@ -8,7 +8,7 @@ from kubestep.model.annotations import depends_on
 from kubestep.model.errors import MissingError, RejectedError
 from kubestep.model.identity import ADDON_GROUP, Identity, Object
 from kubestep.model.kinds import CRD
-from kubestep.model.lookup import text_at
+from kubestep.model.lookup import mappings_at, text_at
 from kubestep.model.record import Entry
 
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
@@ -22,6 +22,10 @@ def defined_kinds(objects: Iterable[Object]) -> dict[tuple[str, str], Object]:
         for obj in objects
         if Identity.of(obj).group_kind == CRD and isinstance(obj.get("spec"), dict)
     }
+
+
+def served_versions(crd: Object) -> list[str]:
+    return [text_at(it, "name") for it in mappings_at(crd, "spec", "versions") if it.get("served")]
 
 
 class Prerequisites:
@@ -50,6 +54,15 @@ class Prerequisites:
         is_default = missing.name in ("default", "kube-root-ca.crt")
         in_own_namespace = is_default and ("Namespace", identity.namespace) in self._names
         return (missing.kind, missing.name) in self._names or in_own_namespace
+
+    def unserved_version(self, declared: Object) -> str | None:
+        """Why the release's own CRD will never take the object."""
+        if (crd := self._crds.get(Identity.of(declared).group_kind)) is None:
+            return None
+        served, version = served_versions(crd), declared["apiVersion"].rpartition("/")[2]
+        if version in served:
+            return None
+        return f"{Identity.of(crd)} serves {', '.join(served) or 'no version'}, and not {version}."
 
     def may_serve_webhook_for(self, identity: Identity) -> bool:
         return identity in self._governed or identity.group_kind in self._crds

@@ -84,6 +84,8 @@ class Record(Document):
     entries: list[Entry] = []
     secrets: list[str] = []
     """The values that references resolved to, so that later runs can hide them too."""
+    drifted: list[Identity] = []
+    """Committed objects that the change found gone or made anew. Its undo may not get them back."""
 
     def by_identity(self) -> dict[Identity, Entry]:
         return {entry.identity: entry for entry in self.entries}

@@ -138,6 +138,7 @@ class Batches(Generic[T]):
         if isinstance(error, SkippableError):
             skipped = Result(identity=identity, effect="unchanged", warnings=[str(error)])
             skipped.falls_short = not self._awaits_readiness
+            self._run.pointer.has_skipped = True
             return self._run.note(skipped)
         reason = f"{str(error).rstrip('.')}. Gave up after {waited:.0f} s."
         return self._run.fail(identity, reason, unready=self._awaits_readiness)

@@ -67,6 +67,10 @@ class Claims:
         near = (each for each in patchers if stack_of(each) == stack_of(self._release))
         return [each for each in self.ledger.staying(near, identity) if each != self._release]
 
+    def is_claimed_by_another(self, live: Object) -> bool:
+        others = Ownership.of(live).others(self._release)
+        return bool(self.ledger.staying(others, Identity.of(live)))
+
     def placeholder_for(self, declared: Entry) -> Entry:
         """An entry for an object that could not be looked at: all that was known of it stands."""
         if (known := self.known.get(declared.identity)) is None:

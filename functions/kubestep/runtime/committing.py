@@ -8,7 +8,7 @@ from kubestep.model import conclusion, wording
 from kubestep.model.charter import Charter
 from kubestep.model.conclusion import LegResult
 from kubestep.model.head import SUPERSEDED, Head, Revision, Sent
-from kubestep.model.intentions import continues_a_rollback
+from kubestep.model.intentions import continues_a_rollback, sent_again
 from kubestep.model.plan import Outcome, Report, Schedule
 from kubestep.model.pointer import Pointer
 from kubestep.model.record import Record
@@ -101,15 +101,16 @@ class Ending:
 
     @cached_property
     def _amended_key(self) -> str | None:
-        """Of a copy of the restored revision that knows what its borrowed objects are owed now."""
+        """Of a copy of the restored revision that knows what the restore has found and left."""
         charter, last_leg = self._charter, self._back or self._forward
         if not (charter and charter.base and self._is_restore() and last_leg.is_complete):
             return None
         intent = self._store.find(self._keys.intent(self._pointer.plan), Record)
-        if not (intent and any(entry.found and not entry.leaving for entry in intent.entries)):
+        borrows = intent and any(entry.found and not entry.leaving for entry in intent.entries)
+        if not (intent and (borrows or last_leg.falls_short)):
             return None
         base = self._store.find(charter.base.key, Record)
-        if not (record := base and conclusion.with_fresh_originals(base, intent)):
+        if not (record := base and conclusion.as_restored(base, intent, last_leg)):
             return None
         key = revision_key(charter.release, charter.base.number, self._pointer.run)
         self._store.write(key, record)
@@ -135,7 +136,7 @@ class Ending:
             self._commit(head, charter, revision)
         elif succeeded and continues_a_rollback(self._request, head):
             # Nothing was left to roll back, but the stack is back at its earlier properties.
-            head.sent, head.sent_before = head.sent_before, None
+            head.sent, head.sent_before = sent_again(self._request, head), None
         outcome = self._outcome(succeeded=succeeded, left_unfinished=head.is_left_by(run))
         if charter and not holds_lock:
             outcome.causes = outcome.causes or [SUPERSEDED]
@@ -187,6 +188,7 @@ class Ending:
         elif caller and charter.commits == "revision" and head.committed:
             sent = Sent(
                 digest=caller.properties_digest,
+                old_digest=caller.old_properties_digest,
                 revision=head.committed.number,
                 outputs=head.committed.outputs,
                 base=charter.base.number if charter.base else 0,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kubestep.model.annotations import is_patch
 from kubestep.model.errors import KubestepError, TransientError
-from kubestep.model.head import Head
+from kubestep.model.head import Head, Revision
 from kubestep.model.identity import Identity
 from kubestep.model.ownership import stack_of
 from kubestep.model.record import Entry, Settings
@@ -55,7 +55,7 @@ class Ledger:
         listings = {release: self.listing(release, identity) for release in releases}
         return {name: each for name, each in listings.items() if each and not each.entry.leaving}
 
-    def committed_in_stack(self, identity: Identity) -> list[Entry]:
+    def committed_in_stack(self, identity: Identity) -> list[tuple[Revision, Entry]]:
         """The versions that this stack's other releases have committed, claimed or not."""
         run, versions = self._run, []
         for release in self.starting_with(f"{stack_of(run.release)}/"):
@@ -63,8 +63,8 @@ class Ledger:
                 head = self._heads.get(release) or self._read(release)
                 revision = head.committed if self._find(head, identity) else None
                 if revision and revision.stack_id == run.charter.stack_id:
-                    versions.append(self._index(head, revision.key).get(identity))
-        return list(filter(None, versions))
+                    versions.append((revision, self._index(head, revision.key).get(identity)))
+        return [(revision, entry) for revision, entry in versions if entry]
 
     def starting_with(self, start: str) -> list[str]:
         releases = self._run.store.releases(f"{self._run.cluster.name}/{start}")

@@ -26,13 +26,15 @@ def judge(
         staying = planner.claims.ledger.staying(standing.others(run.release), entry.identity)
         standing.claims = [c for c in standing.claims if c in staying or c == run.release]
     fate = planner.fate(entry, live, standing)
-    if fate.kind == "delete" and not run.policy.undoes:
+    is_committed = entry.identity in planner.claims.committed
+    if fate.kind == "delete" and (is_committed or not run.policy.undoes):
         # As after a rename that turned the declaration into a patch.
         patchers = planner.claims.patchers_in_stack(entry.identity, live)
         fate = Fate("keep", f"{patchers[0]} still patches it") if patchers else fate
     is_forced = "force" in (delete_mode(entry.object), delete_mode(live))
-    if fate.kind == "delete" and leaving is not None and not is_forced and not is_terminating(live):
-        reason = run.drivers.of(entry.identity).objection(live, leaving)
+    if fate.kind == "delete" and leaving is not None and not is_terminating(live):
+        only = planner.claims.is_claimed_by_another if is_forced else None
+        reason = run.drivers.of(entry.identity).objection(live, leaving, only)
         fate = Fate("keep", reason) if reason else fate
     if run.release in standing.claims or fate.kind == "release":
         return fate, standing

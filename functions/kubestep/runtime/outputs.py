@@ -1,27 +1,60 @@
 """Reads the values that CloudFormation shows as a resource's attributes."""
 
+from itertools import chain
+
 from kubestep import cloudformation
 from kubestep.model import adaptations, jsonpath, managers
-from kubestep.model.errors import KubestepError, SkippableError, TransientError
+from kubestep.model.errors import KubestepError, MissingError, TransientError
+from kubestep.model.head import Revision
 from kubestep.model.identity import Identity, Object, Reference
 from kubestep.model.kinds import SECRET
 from kubestep.model.ownership import Ownership
 from kubestep.model.plan import Report
-from kubestep.model.record import OutputSource
+from kubestep.model.record import Entry, OutputSource, Record
 from kubestep.model.request import Request
 from kubestep.runtime.ledger import Ledger
 from kubestep.runtime.run import Run
+from kubestep.runtime.skipping import skippable
 
 
 def read_output(run: Run, name: str, source: OutputSource) -> None:
-    reference = Reference.parse(source.object)
-    live = run.drivers.named(reference).look_up(reference, run.policy.settings.namespace)
-    if live is None:
-        _fall_back(run, name, source)
-    elif value := _value_of(run, live, source):
+    reference, namespace = Reference.parse(source.object), run.policy.settings.namespace
+    lack = TransientError(f"{reference} does not exist")
+    try:
+        live = run.drivers.named(reference).look_up(reference, namespace)
+    except MissingError as unserved:
+        live, lack = None, TransientError(f"{lack}: {unserved}", unserved.patience)
+    if live and (value := _value_of(run, live, source)):
         run.report.outputs[name] = value
+        return
+    entries = run.shared(_own_entries)
+    identity = reference.among(list(entries), namespace)
+    if live:
+        lack = TransientError(f"{reference} has no value at {source.json_path}")
+    if identity is None:
+        _keep_earlier_value(run, name, source, lack)
+        raise skippable(run, f"{lack}, so the earlier value stands.")
+    if live:
+        raise lack
+    if adaptations.expires(entries[identity].object):
+        run.report.outputs[name] = _value_before_expiry(run, entries[identity], source)
     else:
-        raise TransientError(f"{reference} has no value at {source.json_path}")
+        # Apply has already reported that the object did not come back.
+        _keep_earlier_value(run, name, source, lack)
+
+
+def _keep_earlier_value(run: Run, name: str, source: OutputSource, lack: TransientError) -> None:
+    """Only an undo may. A later look that finds a value overwrites it."""
+    policy = run.policy
+    undoes = policy.carry_on or policy.skips_outside_changes
+    earlier = run.head.revision(policy.undo_after) if undoes else None
+    if not (value := earlier and _value_in(earlier, source)):
+        raise lack
+    run.report.outputs[name] = value
+
+
+def _own_entries(run: Run) -> dict[Identity, Entry]:
+    return {entry.identity: entry for entry in run.intent.entries if not entry.leaving}
 
 
 def _value_of(run: Run, live: Object, source: OutputSource) -> str:
@@ -29,32 +62,38 @@ def _value_of(run: Run, live: Object, source: OutputSource) -> str:
     if identity.group_kind == SECRET:
         raise KubestepError("a Secret cannot be an output, since CloudFormation shows outputs.")
     value = jsonpath.parse(source.json_path).render(live)
-    # Reading the records of those who wrote the object makes their secrets known.
-    ledger = run.shared(Ledger)
-    writers = {*Ownership.of(live).claims, *managers.patchers_of(live, ledger.starting_with)}
-    ledger.staying(writers - {run.release}, identity)
+    _learn_secrets_of(run, live)
     if run.redactor().finds(value):
         raise KubestepError("its value holds a secret, and CloudFormation shows outputs.")
     return value
 
 
-def _fall_back(run: Run, name: str, source: OutputSource) -> None:
-    """The earlier value stands if the object is missing, and the run cannot bring it back."""
-    reference, policy = Reference.parse(source.object), run.policy
-    own = {entry.identity: entry.object for entry in run.intent.entries if not entry.leaving}
-    identity = reference.among(list(own), policy.settings.namespace)
-    has_expired = identity is not None and adaptations.expires(own[identity])
-    earlier = run.head.revision(policy.undo_after) or run.charter.base
-    is_alike = earlier and earlier.settings.outputs.get(name) == source
-    value = earlier.outputs.get(name) if earlier and is_alike else None
-    if not (value and (has_expired or policy.carry_on or policy.skips_outside_changes)):
-        raise TransientError(f"{reference} does not exist")
-    # A later look that finds the object overwrites this.
-    run.report.outputs[name] = value
-    # Apply has already reported an object of the release's own that did not come back.
-    if identity is None:
-        message = f"{reference} does not exist, so the earlier value stands."
-        raise SkippableError(message, run.charter.patience_before_skipping)
+def _learn_secrets_of(run: Run, live: Object) -> None:
+    """Reading the records of those who wrote the object makes their secrets known."""
+    ledger, marks = run.shared(Ledger), Ownership.of(live)
+    writers = {*marks.claims, *managers.patchers_of(live, ledger.starting_with)}
+    ledger.staying(writers - {run.release}, Identity.of(live))
+    run.conceal(set(run.unfinished.secrets))
+    for revision in run.head.revisions if marks.kept_by else []:
+        run.conceal(set(run.store.read(revision.key, Record).secrets))
+
+
+def _value_before_expiry(run: Run, job: Entry, source: OutputSource) -> str:
+    """A Job that has expired is not run again, so what was read from it stands."""
+    own = (
+        (revision, run.record(revision.key).by_identity().get(job.identity))
+        for revision in reversed(run.head.revisions)
+        if _value_in(revision, source)
+    )
+    for revision, ran in chain(own, run.shared(Ledger).committed_in_stack(job.identity)):
+        if ran and ran.digest == job.digest and (value := _value_in(revision, source)):
+            return value
+    raise KubestepError(f"{job.identity} has expired unread. Change the Job, to run it again.")
+
+
+def _value_in(revision: Revision, source: OutputSource) -> str | None:
+    names = (name for name, each in revision.settings.outputs.items() if each == source)
+    return next(map(revision.outputs.get, names), None)
 
 
 def check_outputs_fit(run: Run) -> None:

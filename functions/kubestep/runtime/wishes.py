@@ -44,7 +44,7 @@ class Wishes:
         if not adaptations.expires(entry.object):
             return None
         versions = self._claims.ledger.committed_in_stack(entry.identity)
-        return next((version for version in versions if version.digest == entry.digest), None)
+        return next((version for _, version in versions if version.digest == entry.digest), None)
 
     def _is_surely_an_undo(self) -> bool:
         """A second try at an update that was rolled back looks like the undo of that rollback."""

@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 
+from kubestep.model.annotations import is_patch
 from kubestep.model.errors import (
     ConflictError,
+    KubestepError,
     MissingError,
     RejectedError,
-    SkippableError,
     StalePlanError,
     TransientError,
 )
@@ -18,6 +19,7 @@ from kubestep.model.record import Entry
 from kubestep.runtime.batches import Batches
 from kubestep.runtime.planner import Planner
 from kubestep.runtime.run import Run
+from kubestep.runtime.skipping import excuse, skippable
 from kubestep.runtime.step import step
 
 # The API server takes a moment to act on a changed CRD or a deleted policy.
@@ -46,10 +48,13 @@ def _apply(run: Run, planned: Change) -> None:
     try:
         change, entry, live = _decide_again(run, planned)
         return _note(run, planned, change, driver.apply(change, entry) if change.writes else live)
-    except (RejectedError, MissingError) as error:
-        if run.policy.may_skip(run.shared(_entries)[planned.identity].object, error):
-            message = f"its earlier patch was skipped: {error}"
-            raise SkippableError(message, run.charter.patience_before_skipping) from None
+    except (KubestepError, MissingError) as error:
+        declared = run.shared(_entries)[planned.identity].object
+        if warning := excuse(run, declared, error):
+            if is_patch(declared) or isinstance(error, MissingError):
+                raise skippable(run, warning) from None
+            skipped = Result(identity=planned.identity, effect="unchanged", falls_short=True)
+            return run.note(skipped.model_copy(update={"warnings": [warning]}))
         is_early = isinstance(error, RejectedError) and (error.by == "schema" or run.policy.undoes)
         if planned.deferred and is_early:
             raise TransientError(str(error), _PROPAGATION_SECONDS) from None

@@ -12,7 +12,7 @@ from kubestep.model.addons.declaring import preserved_addons
 from kubestep.model.charter import Charter, Cluster
 from kubestep.model.course import Declaration
 from kubestep.model.errors import KubestepError, SupersededError
-from kubestep.model.head import Head, Lock
+from kubestep.model.head import Head, Lock, Revision
 from kubestep.model.plan import Outcome
 from kubestep.model.pointer import Pointer, Progress
 from kubestep.model.properties import Properties, parse_properties
@@ -151,21 +151,28 @@ class _Beginning:
 
     def _declaration(self, head: Head, cluster: Cluster) -> Declaration:
         if self._declared is None:
-            self._declared = self._declare(head, cluster)
+            try:
+                self._declared = self._declare(head, cluster)
+            except KubestepError as error:
+                if (earlier := intentions.revision_to_fall_back_on(self._request, head)) is None:
+                    raise
+                cause = wording.full_stop(wording.shortened(str(error), 600))
+                self._declared = self._stored(earlier, f"{cause} So")
         return self._declared
 
     def _declare(self, head: Head, cluster: Cluster) -> Declaration:
         sources = sources_of(self._properties)
-        files, preserved = digests_of(sources), preserved_addons(self._properties)
-        earlier = intentions.overwritten_revision(self._request, head, files)
-        if earlier:
-            self._pointer.note = (
-                f"ManifestS3Uri has been overwritten, so revision {earlier.number} was applied."
-            )
-            return Declaration(earlier.key, earlier.settings, {}, preserved)
+        files = digests_of(sources)
+        if earlier := intentions.overwritten_revision(self._request, head, files):
+            return self._stored(earlier, "ManifestS3Uri has been overwritten, so")
         target = target_of(self._request, self._properties, sources, cluster)
         self._store.write(self._keys.target, target)
+        preserved = preserved_addons(self._properties)
         return Declaration(self._keys.target, target.settings, files, preserved)
+
+    def _stored(self, revision: Revision, because: str) -> Declaration:
+        self._pointer.note = f"{because} revision {revision.number} was applied."
+        return Declaration(revision.key, revision.settings, {}, preserved_addons(self._properties))
 
     def _lock(self, head: Head, charter: Charter) -> None:
         _on(charter.cluster, head)

@@ -26,6 +26,7 @@ from kubestep.runtime.batches import Batches
 from kubestep.runtime.letting_go import judge
 from kubestep.runtime.planner import Planner
 from kubestep.runtime.run import Run
+from kubestep.runtime.skipping import excuse
 from kubestep.runtime.step import step
 
 
@@ -46,7 +47,7 @@ def _targets(run: Run) -> dict[Identity, Entry]:
     target = run.target
     if not target.locations:
         return target.by_identity()
-    known = {*run.base.by_identity(), *run.unfinished.by_identity()}
+    known = {*run.base.by_identity(), *run.unfinished.by_identity(), *run.base.drifted}
     for driver, objects in run.drivers.split((e.object for e in target.entries), Identity.of):
         driver.place(objects, target.settings.namespace, known)
     placed = [
@@ -101,7 +102,8 @@ class _Diff:
             if change.stand_in:
                 # Only a leaver's stand-in is scheduled, so Apply works this one out again.
                 change.deferred, change.writes, change.stand_in = bool(change.writes), [], None
-            return Decision(entry=entry, change=change)
+            drifted = change.effect != "replaced" and self._was_remade(entry.identity, live)
+            return Decision(entry=entry, change=change, drifted=drifted)
         except SupersededError:
             raise
         except (KubestepError, TransientError) as error:
@@ -117,9 +119,12 @@ class _Diff:
             deferred=True,
             check=self._run.drivers.of(identity).check_for(entry.object),
         )
-        if self._policy.may_skip(entry.object, error) and not self._run.is_plan:
+        if not self._run.is_plan and excuse(self._run, entry.object, error):
             change.check = None
             return change
+        is_missing = isinstance(error, MissingError) and not self._policy.carry_on
+        if is_missing and (fault := prerequisites.unserved_version(entry.object)):
+            error = KubestepError(fault)
         if (
             self._policy.carry_on
             or (isinstance(error, MissingError) and prerequisites.may_supply(entry.object, error))
@@ -153,6 +158,7 @@ class _Diff:
         with suppress(*((KubestepError, TransientError) if self._policy.carry_on else ())):
             live = self._read(entry)
             removal.present = live is not None
+            decision.drifted = live is None and entry.identity in self._planner.claims.committed
             if live is not None:
                 live = (
                     self._run.drivers.of(entry.identity).complete(live)
@@ -165,6 +171,8 @@ class _Diff:
                 if self._run.release in standing.claims:
                     # By this a restore knows the object again, once its marks have been removed.
                     entry.uid = uid_of(live)
+                else:
+                    decision.drifted = self._was_remade(entry.identity, live)
                 removal.present = (
                     self._run.release in standing.claims
                     or entry.identity in self._planner.claims.committed
@@ -172,6 +180,10 @@ class _Diff:
             decision.change = self._planner.handing_back.change_for(entry, live)
             removal.handed_back = decision.change is not None
         return decision
+
+    def _was_remade(self, identity: Identity, live: Object | None) -> bool:
+        committed = self._planner.claims.committed.get(identity)
+        return bool(committed and live and committed.uid not in ("", uid_of(live)))
 
     def _doomed(self) -> set[Identity]:
         removals = (decision.removal for decision in list(self.decisions))

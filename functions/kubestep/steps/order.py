@@ -36,9 +36,7 @@ def handler(run: Run) -> Pointer:
     key = run.keys.intent(run.pointer.plan)
     # Once the head points at the intent, other releases may be reading it.
     if run.head.unfinished is None or run.head.unfinished.key != key:
-        secrets = sorted({*run.target.secrets, *run.unfinished.secrets})
-        entries = [decision.entry for decision in decisions]
-        run.store.write(key, Record(settings=run.policy.settings, entries=entries, secrets=secrets))
+        run.store.write(key, _intent(run, decisions))
         run.store.write(run.keys.schedule(run.pointer.plan), schedule)
         introduce(run, _joined(run, decisions))
         if schedule.has_writes or schedule.expiring or run.head.unfinished:
@@ -56,6 +54,21 @@ def _decisions(run: Run) -> list[Decision]:
             removal = Removal(identity=identity, effect="deleted")
             found[identity] = Decision(entry=leaving, removal=removal)
     return [found[identity] for identity in sorted(found)]
+
+
+def _intent(run: Run, decisions: list[Decision]) -> Record:
+    secrets = {*run.target.secrets, *run.unfinished.secrets}
+    if any(d.change and d.change.falls_short for d in decisions):
+        # An object keeps the undone revision's values.
+        secrets.update(run.base.secrets)
+    drifted = [decision.entry.identity for decision in decisions if decision.drifted]
+    return Record(
+        settings=run.policy.settings,
+        entries=[decision.entry for decision in decisions],
+        secrets=sorted(secrets),
+        # Only the first look can tell drift from the work of kubestep itself.
+        drifted=run.unfinished.drifted if run.head.unfinished else drifted,
+    )
 
 
 def _joined(run: Run, decisions: list[Decision]) -> set[str]:

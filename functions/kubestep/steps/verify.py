@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from kubestep.model.errors import KubestepError, SkippableError, TransientError
+from kubestep.model.errors import KubestepError, MissingError, TransientError
 from kubestep.model.identity import Identity, Reference
 from kubestep.model.plan import Check, Result
 from kubestep.model.pointer import Pointer
@@ -11,6 +11,7 @@ from kubestep.model.record import OutputSource
 from kubestep.runtime.batches import Batches
 from kubestep.runtime.outputs import check_outputs_fit, read_output
 from kubestep.runtime.run import Run
+from kubestep.runtime.skipping import skippable
 from kubestep.runtime.step import step
 
 
@@ -31,7 +32,12 @@ def handler(run: Run) -> Pointer:
     layers: list[list[Check | _Output]] = [[*schedule.waves[pointer.wave].checks], [*outputs]]
 
     def attempt(item: Check | _Output) -> None:
-        return _check(run, item) if isinstance(item, Check) else read_output(run, *item)
+        if isinstance(item, _Output):
+            read_output(run, *item)
+        elif item.reference is not None:
+            _check_dependency(run, item.identity, item.reference)
+        else:
+            _check(run, item)
 
     batches = Batches(run, layers, attempt, lambda item: item.identity, awaits_readiness=True)
     if unfinished := batches.work():
@@ -49,24 +55,30 @@ def handler(run: Run) -> Pointer:
 
 
 def _check(run: Run, check: Check) -> None:
-    subject, awaited = "", check
-    if check.reference is not None:
-        subject = f"depends on {check.reference}, which "
-        reference = Reference.parse(check.reference)
-        driver = run.drivers.named(reference)
-        live = driver.look_up(reference, check.identity.namespace or run.policy.settings.namespace)
-        if live is None and run.policy.skips_outside_changes:
-            raise SkippableError(f"{subject}does not exist", run.charter.patience_before_skipping)
-        if live is None:
-            raise TransientError(f"{subject}does not exist")
-        if (own := driver.check_for(live)) is None:
-            return
-        subject = f"{subject}is not ready: "
-        awaited = own.model_copy(update={"reference": check.reference})
-    verdict = run.drivers.of(awaited.identity).health(awaited)
+    verdict = run.drivers.of(check.identity).health(check)
     if verdict.state == "waiting":
-        raise TransientError(subject + verdict.reason)
+        raise TransientError(verdict.reason)
     if verdict.state == "failed":
-        raise KubestepError(subject + verdict.reason)
-    if verdict.reason and check.reference is None:
+        raise KubestepError(verdict.reason)
+    if verdict.reason:
         run.note(Result(identity=check.identity, effect="unchanged", warnings=[verdict.reason]))
+
+
+def _check_dependency(run: Run, dependent: Identity, named: str) -> None:
+    reference, subject = Reference.parse(named), f"depends on {named}, which"
+    driver, may_skip = run.drivers.named(reference), run.policy.skips_outside_changes
+    lack = TransientError(f"{subject} does not exist")
+    try:
+        live = driver.look_up(reference, dependent.namespace or run.policy.settings.namespace)
+    except MissingError as unserved:
+        live, lack = None, TransientError(f"{lack}: {unserved}", unserved.patience)
+    if live is None:
+        raise skippable(run, str(lack)) if may_skip else lack
+    if (check := driver.check_for(live)) is None:
+        return
+    verdict = driver.health(check.model_copy(update={"reference": named}))
+    trouble = f"{subject} is not ready: {verdict.reason}"
+    if verdict.state == "waiting":
+        raise TransientError(trouble)
+    if verdict.state == "failed":
+        raise skippable(run, trouble) if may_skip else KubestepError(trouble)

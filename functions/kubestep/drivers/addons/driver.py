@@ -7,7 +7,7 @@ from functools import cached_property
 from kubestep.drivers.addons.api import Api, confirm_unchanged
 from kubestep.drivers.addons.previewing import Previewer
 from kubestep.drivers.addons.writing import UNANSWERED, Writer, await_quiet
-from kubestep.drivers.protocol import Address, Context, Preview, Wish
+from kubestep.drivers.protocol import Address, Context, Filter, Preview, Wish
 from kubestep.model.addons import health, spec
 from kubestep.model.addons.live import WRECKED, is_debris, phase_of
 from kubestep.model.errors import KubestepError, RejectedError, TransientError
@@ -133,7 +133,7 @@ class AddonDriver:
         marks = Ownership.of(entry.found.object).model_copy(update={"claims": []})
         self._writer.retag(live, wanted["tags"], marks)
 
-    def objection(self, live: Object, leaving: set[Identity]) -> str | None:
+    def objection(self, live: Object, leaving: set[Identity], only: Filter | None) -> str | None:
         return None
 
     def delete(

@@ -44,9 +44,10 @@ class Previewer:
         """A stored revision keeps its version, and a new one keeps its predecessor's choice."""
         wish, asked, cluster = self._wish, self._declared["version"], self._context.cluster.version
         stored = wish.entry.pinned.get("version")
-        version = stored or versions.still_pinned(
-            wish.committed.pinned if wish.committed else {}, asked, cluster
-        )
+        # Long after an update, going back to `latest` is no rollback, and means what it says.
+        earlier = (wish.committed, None if wish.policy.spares_data else wish.undone_to)
+        pins = (versions.still_pinned(each.pinned, asked, cluster) for each in earlier if each)
+        version = stored or next(filter(None, pins), None)
         if not version or version != installed:
             offer = self._api.offer(self._name)
             is_binding = stored or version in offer.versions

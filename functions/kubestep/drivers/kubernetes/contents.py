@@ -3,7 +3,7 @@
 from kubestep.drivers.kubernetes.discovery import Discovery, Resource
 from kubestep.drivers.kubernetes.failures import ForbiddenError, NotServedError
 from kubestep.drivers.kubernetes.reading import Reader
-from kubestep.drivers.protocol import Address
+from kubestep.drivers.protocol import Address, Filter
 from kubestep.model import guards
 from kubestep.model.errors import TransientError
 from kubestep.model.identity import Identity, Object
@@ -12,8 +12,8 @@ from kubestep.model.ownership import is_terminating, uid_of
 
 
 class Contents:
-    def __init__(self, reader: Reader, discovery: Discovery) -> None:
-        self._reader, self._discovery = reader, discovery
+    def __init__(self, reader: Reader, discovery: Discovery, only: Filter | None) -> None:
+        self._reader, self._discovery, self._only = reader, discovery, only
 
     def objection(self, live: Object, leaving: set[Identity]) -> str | None:
         identity = Identity.of(live)
@@ -24,7 +24,7 @@ class Contents:
             return self._judge(resources, identity.name, leaving, unreadable)
         if identity.group_kind == CRD:
             return self._instances(live, leaving)
-        return guards.bound_volume(live)
+        return None if self._only else guards.bound_volume(live)
 
     def _instances(self, crd: Object, leaving: set[Identity]) -> str | None:
         spec, conditions = crd["spec"], crd.get("status", {}).get("conditions") or []
@@ -35,7 +35,7 @@ class Contents:
             (v for v in spec["versions"] if v["served"]), key=lambda v: not v["storage"]
         )
         if not served:
-            return guards.holds_other_objects([], [spec["names"]["kind"]])
+            return self._judge([], "", leaving, [spec["names"]["kind"]])
         api_version, names = f"{spec['group']}/{served[0]['name']}", spec["names"]
         resource = Resource(
             api_version, names["kind"], names["plural"], spec["scope"] == "Namespaced"
@@ -51,6 +51,9 @@ class Contents:
                 listed = self._list(resource, namespace)
                 objects += listed or []
                 unreadable += [resource.plural] if listed is None else []
+        if self._only:
+            counted = (obj for obj in objects if self._only(obj) and not is_terminating(obj))
+            return guards.holds_other_objects([*map(Identity.of, counted)], [])
         contents = guards.contents_among(objects, leaving, self._owners_elsewhere(objects, leaving))
         return guards.holds_other_objects(contents, unreadable)
 

@@ -25,6 +25,7 @@ class Resource(NamedTuple):
     namespaced: bool
     has_status: bool = False
     deletable: bool = True
+    storable: bool = True
 
     @property
     def group(self) -> str:
@@ -62,7 +63,8 @@ class Discovery:
             if item["kind"] == kind and "/" not in item["name"]:
                 has_status = any(other["name"] == f"{item['name']}/status" for other in listed)
                 resource = Resource(api_version, kind, item["name"], item["namespaced"], has_status)
-                return served.setdefault((api_version, kind), resource)
+                storable = "patch" in (item.get("verbs") or ["patch"])
+                return served.setdefault((api_version, kind), resource._replace(storable=storable))
         return None
 
     def any_version(self, api_version: str, kind: str) -> Resource | None:

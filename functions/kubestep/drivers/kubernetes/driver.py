@@ -9,10 +9,10 @@ from kubestep.drivers.kubernetes.discovery import Discovery
 from kubestep.drivers.kubernetes.reading import Reader
 from kubestep.drivers.kubernetes.volumes import Volumes
 from kubestep.drivers.kubernetes.writing import Writer, as_read
-from kubestep.drivers.protocol import Address, Context, Preview, Wish
+from kubestep.drivers.protocol import Address, Context, Filter, Preview, Wish
 from kubestep.model import managers, rewinding
 from kubestep.model.differences import is_within
-from kubestep.model.errors import MissingError, StalePlanError
+from kubestep.model.errors import KubestepError, MissingError, StalePlanError
 from kubestep.model.identity import Identity, Object, Reference
 from kubestep.model.kinds import CRD
 from kubestep.model.ownership import Ownership
@@ -42,6 +42,10 @@ class KubernetesDriver:
             identity = Identity.of(obj)
             if identity.group_kind not in scopes:
                 resource = self._discovery.any_version(obj["apiVersion"], identity.kind)
+                if resource and not resource.storable:
+                    raise KubestepError(
+                        f"{identity}: the cluster does not let objects of this kind be applied."
+                    )
                 scopes[identity.group_kind] = resource.namespaced if resource else None
             namespaced = scopes[identity.group_kind]
             if namespaced is None:
@@ -110,8 +114,8 @@ class KubernetesDriver:
     def give_back(self, live: Object, entry: Entry, patches: Mapping[str, Object]) -> None:
         self._writer.give_back(live, entry, patches)
 
-    def objection(self, live: Object, leaving: set[Identity]) -> str | None:
-        return Contents(self._reader, self._discovery).objection(live, leaving)
+    def objection(self, live: Object, leaving: set[Identity], only: Filter | None) -> str | None:
+        return Contents(self._reader, self._discovery, only).objection(live, leaving)
 
     def delete(
         self, live: Object, successor: Object | None = None, committed: Entry | None = None

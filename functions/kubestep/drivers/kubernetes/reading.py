@@ -8,8 +8,9 @@ from kubestep.drivers.kubernetes.api import JSON, Api
 from kubestep.drivers.kubernetes.discovery import Discovery, Resource
 from kubestep.drivers.kubernetes.failures import NotFoundError
 from kubestep.drivers.protocol import Address
-from kubestep.model.errors import ConflictError, KubestepError, TransientError
+from kubestep.model.errors import ConflictError, KubestepError, MissingError, TransientError
 from kubestep.model.identity import Identity, Object, Reference
+from kubestep.model.kinds import CRD
 from kubestep.model.ownership import version_of
 
 _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
@@ -42,8 +43,10 @@ class Reader:
             return None
 
     def look_up(self, reference: Reference, namespace: str) -> Object | None:
-        resource = self._discovery.named(reference)
-        return resource and self.get(resource, reference.namespace or namespace, reference.name)
+        if (resource := self._discovery.named(reference)) is None:
+            message = f"the cluster serves no kind {reference.kind}"
+            raise MissingError(message, CRD[1], reference.kind)
+        return self.get(resource, reference.namespace or namespace, reference.name)
 
     def complete(self, live: Object) -> Object:
         if not is_partial(live):

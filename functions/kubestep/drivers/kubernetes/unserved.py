@@ -14,8 +14,8 @@ from kubestep.model import adaptations
 from kubestep.model.errors import RejectedError
 from kubestep.model.identity import Object
 from kubestep.model.kinds import CRD
-from kubestep.model.lookup import mappings_at, text_at
-from kubestep.model.prerequisites import defined_kinds
+from kubestep.model.lookup import text_at
+from kubestep.model.prerequisites import defined_kinds, served_versions
 
 _CRDS = Resource(f"{CRD[0]}/v1", CRD[1], "customresourcedefinitions", False)
 
@@ -52,9 +52,7 @@ def _will_be_served(wish: Wish, crd: Object | None) -> bool:
     own = crds.get(wish.entry.identity.group_kind)
     if own is None or (crd and adaptations.stranded_versions(own, crd)):
         return False
-    name = wish.entry.object["apiVersion"].rpartition("/")[2]
-    versions = mappings_at(own, "spec", "versions")
-    return any(version.get("name") == name and version.get("served") for version in versions)
+    return wish.entry.object["apiVersion"].rpartition("/")[2] in served_versions(own)
 
 
 def _through(

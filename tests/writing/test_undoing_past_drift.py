@@ -1,0 +1,166 @@
+"""An undo gets past what others have changed, and past nothing that kubestep itself has done."""
+
+import json
+
+import pytest
+
+from kubestep_tools.sandbox.faults import Fault
+from tests.objects import (
+    MISSING_IMAGE,
+    annotated,
+    config_map,
+    deployment,
+    namespace_named,
+    storage_class,
+    uid,
+    widget,
+    widget_crd,
+)
+from tests.writing.building import edited, failing_job, frozen, patch, succeeded, with_container
+
+# An undo waits a quarter of this before it skips anything.
+BRIEF = {"TimeoutSeconds": 16}
+SKIPPED = "was skipped, since it had been deleted before the undone change"
+
+
+def own(value):
+    return config_map("own", value=value)
+
+
+def needs(obj, *others):
+    return annotated(obj, {"kubestep.io/depends-on": ", ".join(others)})
+
+
+@pytest.fixture
+def value(kube, namespace):
+    return lambda name="own": kube.get("ConfigMap", name, namespace)["data"]["value"]
+
+
+@pytest.fixture(params=["restore", "rollback"])
+def undo(request, app):
+    """Sends an Update and has it undone. Returns the reason of the answer that did the undoing."""
+
+    def update_and_undo(*objects):
+        if request.param == "rollback":
+            app.deploy(*objects, **BRIEF)
+            return succeeded(app.resource.roll_back()).reason
+        reason = app.refusal(*objects, failing_job(), **BRIEF)
+        assert "Restored revision 1 as far as it can be." in reason
+        succeeded(app.resource.roll_back())
+        return reason
+
+    return update_and_undo
+
+
+@pytest.mark.parametrize("kind", ["Namespace", "CustomResourceDefinition"])
+def test_object_that_went_with_someone_elses_container(app, kube, unique, group, undo, value, kind):
+    container, content = {
+        "Namespace": (namespace_named(unique), config_map("inside", unique)),
+        "CustomResourceDefinition": (widget_crd(group), widget(group, "inside")),
+    }[kind]
+    kube.create(container)
+    app.deploy(own("1"), content, **BRIEF)
+    kube.delete(kind, container["metadata"]["name"])
+    kube.wait_for(lambda: not kube.get(kind, container["metadata"]["name"]))
+
+    assert f"/inside: {SKIPPED}" in undo(own("2"))
+    assert value() == "1"
+
+
+def test_object_that_someone_has_made_anew_stays_theirs(app, kube, namespace, undo, value):
+    app.deploy(own("1"), config_map("remade", value="ours"), **BRIEF)
+    kube.delete("ConfigMap", "remade", namespace)
+    kube.create(config_map("remade", namespace, value="theirs"))
+
+    assert f"/remade: {SKIPPED}" in undo(own("2"))
+    app.delete()
+
+    assert value("remade") == "theirs"
+
+
+def test_replacement_by_hand_that_the_update_caught_up_with_stays(app, kube, unique, undo):
+    app.deploy(storage_class(unique, type="gp2"), **BRIEF)
+    by_hand = edited(kube.get("StorageClass", unique), "parameters.type", "gp3")
+    kube.kubectl("replace", "--force", "-f", "-", input=json.dumps(by_hand))
+    replaced = kube.get("StorageClass", unique)
+
+    assert SKIPPED in undo(storage_class(unique, type="gp3"))
+    assert uid(kube.get("StorageClass", unique)) == uid(replaced)
+
+
+def test_object_that_the_update_pruned_is_never_skipped(app, kube, unique):
+    kube.create(namespace_named(unique))
+    app.deploy(config_map("inside", unique), TimeoutSeconds=8)
+    app.deploy()
+    kube.delete("Namespace", unique)
+    kube.wait_for(lambda: not kube.get("Namespace", unique))
+
+    answer = app.resource.roll_back()
+
+    assert not answer.ok and f"Namespace/{unique} does not exist" in answer.reason
+
+
+def test_remade_object_that_the_run_deleted_is_never_skipped(sandbox, app):
+    def refuse_applies(call):
+        return Fault.status(400) if call.is_write and call.method == "PATCH" else None
+
+    app.deploy(frozen(own("1")))
+    app.refusal(frozen(own("2")), failing_job(), Replace=True)
+
+    with sandbox.intercept(refuse_applies):
+        assert "failed in part" in app.refusal(frozen(own("2")), Replace=True)
+
+
+def test_dependency_that_has_gone_is_awaited_once_for_all_waves(app, kube, namespace, value):
+    def chain(version, *outside):
+        links = [config_map(f"link-{number}", value=version) for number in range(6)]
+        later = [needs(it, f"ConfigMap/link-{n}", *outside) for n, it in enumerate(links[1:])]
+        return links[0], *later
+
+    kube.create(config_map("theirs", namespace))
+    app.deploy(*chain("1", "ConfigMap/theirs"), TimeoutSeconds=60)
+    kube.delete("ConfigMap", "theirs", namespace)
+    app.deploy(*chain("2"))
+
+    answer = succeeded(app.resource.roll_back())
+
+    assert "Gave up" not in answer.reason and value("link-5") == "1"
+    states = answer.states()
+    first_pause, last_pause = states.index("Pause Verify"), states[::-1].index("Pause Verify")
+    assert "Apply" not in states[first_pause : len(states) - last_pause]
+
+
+def test_dependency_that_has_failed_blocks_no_rollback(app, kube, namespace, value):
+    kube.create(deployment("db", namespace))
+    app.deploy(needs(own("1"), "Deployment/db"), TimeoutSeconds=60)
+    kube.apply(with_container(deployment("db", namespace), image=MISSING_IMAGE))
+    app.deploy(own("2"))
+
+    assert "Deployment/db, which is not ready" in succeeded(app.resource.roll_back()).reason
+    assert value() == "1"
+
+
+def test_skipped_patch_that_reconcile_applies_is_given_back(sandbox, app, kube, namespace, value):
+    kube.create(config_map("theirs", namespace, value="found"))
+    app.deploy(patch(config_map("theirs", value="patched")), **BRIEF)
+    app.deploy()
+    kube.delete("ConfigMap", "theirs", namespace)
+    succeeded(app.resource.roll_back())
+    kube.create(config_map("theirs", namespace, value="found"))
+    app.by_hand(sandbox, "reconcile")
+    assert value("theirs") == "patched"
+
+    app.delete()
+
+    assert value("theirs") == "found"
+
+
+def test_remade_object_that_reconcile_borrows_is_given_back(sandbox, app, kube, namespace, value):
+    app.deploy(own("ours"), Overwrite=True)
+    kube.delete("ConfigMap", "own", namespace)
+    kube.create(config_map("own", namespace, value="theirs"))
+    app.by_hand(sandbox, "reconcile")
+
+    app.delete()
+
+    assert value() == "theirs"
