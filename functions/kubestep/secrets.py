@@ -7,7 +7,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError
 from botocore.exceptions import ConnectionError as BotoConnectionError
 
-from kubestep.model.errors import KubestepError, TransientError
+from kubestep.model.errors import KubestepError, TransientError, UnreadableError
 from kubestep.model.identity import Identity
 from kubestep.model.manifest import MAX_MANIFEST_BYTES, Declared
 from kubestep.model.secret_references import SecretReference, StoredSecret, replace_references
@@ -28,7 +28,7 @@ def resolve_secrets(objects: list[Declared], prefix: str) -> tuple[list[Declared
         try:
             resolved.append(Declared(replace_references(obj, resolver.look_up), location))
         except KubestepError as error:
-            raise KubestepError(f"{location}: {Identity.of(obj)}: {error}") from None
+            raise error.at(f"{location}: {Identity.of(obj)}") from None
     return resolved, resolver.used
 
 
@@ -65,9 +65,9 @@ class _Resolver:
             code = error.response.get("Error", {}).get("Code")
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
             if code in _MISSING:
-                raise KubestepError(f"{secret} does not exist.") from None
+                raise UnreadableError(f"{secret} does not exist.") from None
             may_pass = code in _THROTTLED or status == 429 or status >= 500
-            fault = TransientError if may_pass else KubestepError
+            fault = TransientError if may_pass else UnreadableError
             raise fault(f"{secret} could not be read: {error}") from None
         except (BotoConnectionError, HTTPClientError) as error:
             raise TransientError(f"{secret} could not be read: {error}") from None

@@ -1,9 +1,11 @@
+import json
+
 import pytest
 
 from kubestep_tools.sandbox.faults import Fault
 from tests.faults.witness import encoded
-from tests.objects import annotated, config_map, deployment, make, manifest, secret
-from tests.writing.building import failing_job, frozen, replaceable
+from tests.objects import annotated, config_map, deployment, make, manifest, secret, storage_class
+from tests.writing.building import edited, failing_job, frozen, replaceable
 
 # Refused only in Verify, once everything has been written.
 SECRET_OUTPUT = {"Outputs": {"Url": {"Object": "ConfigMap/settings", "JsonPath": "{.data.url}"}}}
@@ -161,4 +163,19 @@ def test_reference_that_stays_frozen_through_an_undo_stays_hidden(witness, names
     plan = witness.by_hand("plan", properties=thawing)
 
     assert plan["output"]["counts"] == {"replaced": 1}
+    assert witness.sightings() == []
+
+
+def test_reference_on_an_object_that_a_rollback_skipped_stays_hidden(witness, kube, unique):
+    reference, _ = witness.in_secrets_manager("password", form="{}")
+    first, remade = storage_class(unique, type="gp2"), storage_class(unique, type="gp3")
+    witness.request("Create", Manifest=manifest(first))
+    by_hand = edited(kube.get("StorageClass", unique), "parameters.type", "gp3")
+    kube.kubectl("replace", "--force", "-f", "-", input=json.dumps(by_hand))
+    assert witness.request("Update", Manifest=manifest(annotated(remade, {"token": reference}))).ok
+    assert witness.request("Update", Manifest=manifest(first)).ok
+
+    plan = witness.by_hand("plan", properties={"Manifest": manifest(remade)})
+
+    assert plan["output"]["counts"] == {"configured": 1}
     assert witness.sightings() == []

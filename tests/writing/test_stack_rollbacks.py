@@ -199,13 +199,32 @@ def test_rollback_after_a_skipped_one_is_still_an_undo(app, kube, namespace, uni
     assert (value(), kube.get("StorageClass", unique)["parameters"]) == ("found", {"type": "gp2"})
 
 
-def test_revert_keeps_an_object_that_another_resource_patches(app, renamed, value):
+@pytest.mark.parametrize("by_hand", [True, False])
+def test_patched_object_outlives_only_a_manual_rollback(
+    sandbox, app, renamed, kube, namespace, by_hand
+):
     app.deploy()
     app.deploy(settings("1"))
     renamed.deploy(patch(config_map("settings", more="patched")))
 
-    assert "still patches it" in app.deploy().reason
-    assert value() == "1"
+    if by_hand:
+        app.by_hand(sandbox, "rollback")
+    else:
+        succeeded(app.resource.roll_back())
+
+    assert bool(kube.get("ConfigMap", "settings", namespace)) == by_hand
+    renamed.delete()
+
+
+def test_mistake_in_the_earlier_file_is_an_error(sandbox, stack, namespace, unique, value):
+    resource = stack.resource("App")
+    old, new = (sandbox.upload(manifest(settings(it)), f"{unique}-{it}") for it in ("old", "new"))
+    succeeded(resource.create(ManifestS3Uri=old, Namespace=namespace))
+    succeeded(resource.update(ManifestS3Uri=new, Namespace=namespace))
+    sandbox.upload("kind: [", f"{unique}-old")
+
+    assert not resource.update(ManifestS3Uri=old, Namespace=namespace).ok
+    assert value() == "new"
 
 
 def test_rollback_applies_the_stored_revision_if_its_secret_has_gone(sandbox, app, unique, value):

@@ -111,14 +111,41 @@ def test_remade_object_that_the_run_deleted_is_never_skipped(sandbox, app):
         assert "failed in part" in app.refusal(frozen(own("2")), Replace=True)
 
 
-def test_dependency_that_has_gone_is_awaited_once_for_all_waves(app, kube, namespace, value):
+def test_remade_object_that_the_undo_deleted_is_never_skipped(sandbox, app, kube, namespace):
+    def refuse_to_create(call):
+        is_gone = call.is_write and not kube.get("ConfigMap", "own", namespace)
+        return Fault.status(400) if is_gone and call.service == "kubernetes" else None
+
+    app.deploy(own("1"))
+    kube.delete("ConfigMap", "own", namespace)
+    app.by_hand(sandbox, "reconcile")
+    app.deploy(frozen(own("2")))
+
+    with sandbox.intercept(refuse_to_create):
+        assert not app.resource.roll_back().ok
+
+
+def test_object_that_does_come_back_is_awaited(app, kube, unique):
+    marked = annotated(config_map("inside", unique), {"kubestep.io/wait": "jsonpath={.data.up}"})
+    creating = app.send(namespace_named(unique), marked, **BRIEF)
+    kube.wait_for(lambda: kube.get("ConfigMap", "inside", unique))
+    kube.patch("ConfigMap", "inside", unique, {"data": {"up": "yes"}})
+    succeeded(creating.wait())
+    kube.delete("Namespace", unique)
+    kube.wait_for(lambda: not kube.get("Namespace", unique))
+    app.deploy()
+
+    assert "has nothing at {.data.up}" in app.resource.roll_back().reason
+
+
+def test_dependency_that_has_gone_is_awaited_less_in_each_wave(app, kube, namespace, value):
     def chain(version, *outside):
         links = [config_map(f"link-{number}", value=version) for number in range(6)]
         later = [needs(it, f"ConfigMap/link-{n}", *outside) for n, it in enumerate(links[1:])]
         return links[0], *later
 
     kube.create(config_map("theirs", namespace))
-    app.deploy(*chain("1", "ConfigMap/theirs"), TimeoutSeconds=60)
+    app.deploy(*chain("1", "ConfigMap/theirs"), TimeoutSeconds=56)
     kube.delete("ConfigMap", "theirs", namespace)
     app.deploy(*chain("2"))
 
@@ -127,7 +154,7 @@ def test_dependency_that_has_gone_is_awaited_once_for_all_waves(app, kube, names
     assert "Gave up" not in answer.reason and value("link-5") == "1"
     states = answer.states()
     first_pause, last_pause = states.index("Pause Verify"), states[::-1].index("Pause Verify")
-    assert "Apply" not in states[first_pause : len(states) - last_pause]
+    assert states[first_pause : len(states) - last_pause].count("Apply") <= 1
 
 
 def test_dependency_that_has_failed_blocks_no_rollback(app, kube, namespace, value):

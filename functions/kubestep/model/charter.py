@@ -33,6 +33,8 @@ class Policy(Stored):
     """Except for these revisions, which were made by hand."""
     spares_data: bool = False
     """Undoing a replacement is allowed only where `Replace: true` would allow it."""
+    by_hand: bool = False
+    """An operator undoes this release alone, and the rest of its stack stays."""
     prune_all: bool = False
     """Ignore `Prune` and `PruneAllowlist`."""
     keep_because: str | None = None

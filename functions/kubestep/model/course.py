@@ -122,7 +122,9 @@ def _stored(request: Request, head: Head) -> _Course:
         settings = revision.settings.model_copy(
             update={"role_arn": (base or revision).settings.role_arn}
         )
-        policy = Policy(settings=settings, undo_after=revision.number, skips_outside_changes=True)
+        policy = Policy(
+            settings=settings, undo_after=revision.number, by_hand=True, skips_outside_changes=True
+        )
         return _Course(Leg(target=revision.key, policy=policy), "revision")
     if base is None and head.unfinished is None:
         raise KubestepError(f"Cluster {request.cluster} has no release {request.release_name}.")

@@ -1,6 +1,6 @@
 """The ways in which work stops: for good, for now, or to think again."""
 
-from typing import Literal
+from typing import Literal, Self
 
 # CloudFormation creates resources in parallel, so what is missing may be moments away.
 ARRIVAL_PATIENCE = 120.0
@@ -11,6 +11,11 @@ RUN_FAILED = "Kubestep.RunFailed"
 class KubestepError(Exception):
     """A fault that trying again cannot mend. Its message is written for the user."""
 
+    def at(self, place: str) -> Self:
+        """The same fault, with its message led by where it is."""
+        self.args = (f"{place}: {self}",) if place else self.args
+        return self
+
 
 class RejectedError(KubestepError):
     """The server refused an object, for its own shape or because a policy said no."""
@@ -18,6 +23,14 @@ class RejectedError(KubestepError):
     def __init__(self, message: str, by: Literal["schema", "policy"]) -> None:
         super().__init__(message)
         self.by = by
+
+
+class NotOursError(KubestepError):
+    """An object exists, and the release has no right to write to it."""
+
+
+class UnreadableError(KubestepError):
+    """A file or a secret that the properties name could not be fetched."""
 
 
 class SupersededError(KubestepError):

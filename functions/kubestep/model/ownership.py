@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from kubestep.model.annotations import CLAIMS, KEPT, ORIGIN
-from kubestep.model.errors import KubestepError
+from kubestep.model.errors import NotOursError
 from kubestep.model.identity import Object, annotations_of
 from kubestep.model.stored import Stored
 
@@ -78,11 +78,11 @@ def join(standing: Ownership, release: str, *, overwrite: bool) -> Ownership:
     if overwrite:
         return Ownership(claims=[release], origin="borrowed")
     if standing.claims:
-        raise KubestepError(
+        raise NotOursError(
             f"belongs to {', '.join(standing.claims)}, in another stack. "
             "Remove it there, or set `Overwrite: true` to share it."
         )
-    raise KubestepError(
+    raise NotOursError(
         "already exists, and this stack did not create it. Set `Overwrite: true` to borrow it, "
         "or `TakeOwnership: true` to make it this resource's own."
     )

@@ -56,6 +56,8 @@ class Check(Stored):
     """The patch that lets it delete itself, which is held back until its outcome is known."""
     required: bool = False
     """It is awaited even under `Wait: false`."""
+    may_be_absent: bool = False
+    """An undo may have passed over it."""
     reference: str | None = None
     """What `identity` depends on, outside the release."""
 

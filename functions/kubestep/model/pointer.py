@@ -36,8 +36,8 @@ class Pointer(Stored):
     wave_began_at: float = 0
     """Set from the second wave on."""
     progress: Progress = Progress()
-    has_skipped: bool = False
-    """An undo has waited in vain for something of someone else's."""
+    skips: int = 0
+    """How often an undo has waited in vain for something of someone else's."""
     reports: int = 0
     causes: dict[LegName, str] = {}
     """Why a leg stopped, where no object's result says it."""

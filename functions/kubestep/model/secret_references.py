@@ -125,7 +125,7 @@ def _walk(value: Any, path: str, lookup: Lookup, in_text: Callable[[str, Lookup]
         try:
             return in_text(value, lookup)
         except KubestepError as error:
-            raise KubestepError(f"{path}: {error}" if path else str(error)) from None
+            raise error.at(path) from None
     if isinstance(value, list):
         return [_walk(item, f"{path}[{n}]", lookup, in_text) for n, item in enumerate(value)]
     if not isinstance(value, dict):

@@ -78,16 +78,18 @@ class Batches(Generic[T]):
         shares = [pool.submit(self._drain, batch, queue) for _ in threads]
         outcomes = sorted(chain.from_iterable(share.result() for share in shares))
         now, pending, limits, waiting = time.time(), [], [], []
-        since = progress.waiting_since or now
+        since, skips = progress.waiting_since or now, False
         for index, outcome in outcomes:
             if isinstance(outcome, TransientError):
                 if now >= (limit := self._limit(since, outcome)):
                     self._give_up(batch[index], outcome, now - since)
+                    skips = skips or isinstance(outcome, SkippableError)
                     continue
                 limits.append(limit)
                 waiting.append((self._identity(batch[index]), outcome))
             if outcome is not True:
                 pending.append(index)
+        self._run.pointer.skips += skips
         self._progress = Progress(batch=progress.batch + 1)
         if pending:
             self._progress = Progress(batch=progress.batch, pending=pending)
@@ -138,7 +140,6 @@ class Batches(Generic[T]):
         if isinstance(error, SkippableError):
             skipped = Result(identity=identity, effect="unchanged", warnings=[str(error)])
             skipped.falls_short = not self._awaits_readiness
-            self._run.pointer.has_skipped = True
             return self._run.note(skipped)
         reason = f"{str(error).rstrip('.')}. Gave up after {waited:.0f} s."
         return self._run.fail(identity, reason, unready=self._awaits_readiness)

@@ -7,7 +7,7 @@ from botocore.exceptions import ClientError
 from kubestep import aws, settings
 from kubestep.model.addons.declaring import read_addons
 from kubestep.model.charter import Cluster
-from kubestep.model.errors import KubestepError
+from kubestep.model.errors import KubestepError, UnreadableError
 from kubestep.model.identity import ADDON_GROUP, Identity, Object
 from kubestep.model.manifest import MAX_MANIFEST_BYTES, Declared, Source, read_manifest
 from kubestep.model.properties import Properties, S3Uri
@@ -82,9 +82,9 @@ def _download(uri: S3Uri, room: int) -> bytes:
             reply = aws.client("s3").get_object(Bucket=uri.bucket, Key=uri.key, **version)
         except ClientError as error:
             if aws.code_of(error) in ("NoSuchKey", "NoSuchBucket", "NoSuchVersion"):
-                raise KubestepError(f"{uri} does not exist.") from None
+                raise UnreadableError(f"{uri} does not exist.") from None
             if aws.code_of(error) == "AccessDenied":
-                raise KubestepError(
+                raise UnreadableError(
                     f"{uri} does not exist, or the provider may not read it. List its bucket "
                     f"among the provider's manifest buckets, or use s3://{settings.bucket()}/manifests/."
                 ) from None

@@ -26,8 +26,9 @@ def judge(
         staying = planner.claims.ledger.staying(standing.others(run.release), entry.identity)
         standing.claims = [c for c in standing.claims if c in staying or c == run.release]
     fate = planner.fate(entry, live, standing)
-    is_committed = entry.identity in planner.claims.committed
-    if fate.kind == "delete" and (is_committed or not run.policy.undoes):
+    # In a stack's rollback, the resource that patches it is deleted afterwards.
+    patchers_stay = run.policy.spares_data or run.policy.by_hand
+    if fate.kind == "delete" and (patchers_stay or not run.policy.undoes):
         # As after a rename that turned the declaration into a patch.
         patchers = planner.claims.patchers_in_stack(entry.identity, live)
         fate = Fate("keep", f"{patchers[0]} still patches it") if patchers else fate

@@ -16,6 +16,7 @@ from kubestep.runtime.claims import Claims
 from kubestep.runtime.handing_back import HandingBack
 from kubestep.runtime.ledger import introduce
 from kubestep.runtime.run import Run
+from kubestep.runtime.skipping import DRIFTED, has_drifted
 from kubestep.runtime.wishes import REPLACING, Wishes
 
 
@@ -92,8 +93,7 @@ class Planner:
         if refusal and policy.undoes and (is_undone or self._needed_no_replace(entry, live)):
             settings = policy.settings.model_copy(update={"replace": True})
             refusal = self._wishes.refusal_to_replace(entry, live, Policy(settings=settings))
-        if refusal and policy.undoes and self._stays_frozen(wish, live):
-            warning = "keeps its later data, since `immutable: true` cannot be taken back."
+        if refusal and policy.undoes and (warning := self._why_it_stays(wish, live, preview)):
             return Change(
                 identity=entry.identity, effect="unchanged", warnings=[warning], falls_short=True
             )
@@ -110,6 +110,13 @@ class Planner:
     def _needed_no_replace(self, entry: Entry, live: Object) -> bool:
         """The undone change found the object missing, or froze it."""
         return self._run.policy.undoes_revision(entry.made_in) or self._wishes.thaws(entry, live)
+
+    def _why_it_stays(self, wish: Wish, live: Object, preview: Preview) -> str | None:
+        if has_drifted(self._run, wish.entry.identity):
+            return f"{DRIFTED}: {preview.reason}"
+        if self._stays_frozen(wish, live):
+            return "keeps its later data, since `immutable: true` cannot be taken back."
+        return None
 
     def _stays_frozen(self, wish: Wish, live: Object) -> bool:
         whole = self._run.drivers.of(wish.entry.identity).complete(live)

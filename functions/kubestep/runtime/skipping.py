@@ -3,39 +3,39 @@
 from kubestep.model.annotations import is_patch
 from kubestep.model.errors import (
     ARRIVAL_PATIENCE,
-    KubestepError,
     MissingError,
+    NotOursError,
     RejectedError,
     SkippableError,
-    SupersededError,
 )
 from kubestep.model.identity import Identity, Object
+from kubestep.model.kinds import CRD, NAMESPACE
 from kubestep.runtime.run import Run
+
+DRIFTED = "was skipped, since it had been deleted before the undone change"
 
 
 def excuse(run: Run, declared: Object, error: Exception) -> str | None:
     """The warning, if the run may go on without writing the object."""
-    if not run.policy.skips_outside_changes or not _may_come_of_drift(error):
-        return None
     if is_patch(declared):
-        is_stale = isinstance(error, RejectedError | MissingError)
-        return f"its earlier patch was skipped: {error}" if is_stale else None
-    if Identity.of(declared) in run.shared(_drifted):
-        return f"was skipped, since it had been deleted before the undone change: {error}"
-    return None
+        is_unfit = isinstance(error, RejectedError) and error.by == "schema"
+        is_stale = is_unfit or isinstance(error, MissingError)
+        may_skip = is_stale and run.policy.skips_outside_changes
+        return f"its earlier patch was skipped: {error}" if may_skip else None
+    has_no_home = isinstance(error, MissingError) and error.kind in (NAMESPACE[1], CRD[1])
+    is_lost = has_no_home or isinstance(error, NotOursError)
+    return f"{DRIFTED}: {error}" if is_lost and has_drifted(run, Identity.of(declared)) else None
+
+
+def has_drifted(run: Run, identity: Identity) -> bool:
+    """The change that is being undone found the committed object gone, or made anew."""
+    return run.policy.skips_outside_changes and identity in run.shared(_drifted)
 
 
 def skippable(run: Run, warning: str) -> SkippableError:
-    """Another resource may be going back too. But the run waits for that only once."""
+    """Another resource may be going back too. Each wait in vain halves the next, so all fit."""
     patience = min(ARRIVAL_PATIENCE, run.charter.timeout / 4)
-    return SkippableError(warning, patience / 20 if run.pointer.has_skipped else patience)
-
-
-def _may_come_of_drift(error: Exception) -> bool:
-    if isinstance(error, RejectedError):
-        return error.by == "schema"
-    is_refusal = isinstance(error, KubestepError) and not isinstance(error, SupersededError)
-    return is_refusal or isinstance(error, MissingError)
+    return SkippableError(warning, patience * 0.5**run.pointer.skips)
 
 
 def _drifted(run: Run) -> set[Identity]:

@@ -2,11 +2,10 @@
 
 from contextlib import suppress
 
-from kubestep.model.annotations import is_patch
 from kubestep.model.errors import (
     ConflictError,
-    KubestepError,
     MissingError,
+    NotOursError,
     RejectedError,
     StalePlanError,
     TransientError,
@@ -48,10 +47,10 @@ def _apply(run: Run, planned: Change) -> None:
     try:
         change, entry, live = _decide_again(run, planned)
         return _note(run, planned, change, driver.apply(change, entry) if change.writes else live)
-    except (KubestepError, MissingError) as error:
+    except (RejectedError, MissingError, NotOursError) as error:
         declared = run.shared(_entries)[planned.identity].object
-        if warning := excuse(run, declared, error):
-            if is_patch(declared) or isinstance(error, MissingError):
+        if planned.effect != "replaced" and (warning := excuse(run, declared, error)):
+            if not isinstance(error, NotOursError):
                 raise skippable(run, warning) from None
             skipped = Result(identity=planned.identity, effect="unchanged", falls_short=True)
             return run.note(skipped.model_copy(update={"warnings": [warning]}))

@@ -11,7 +11,7 @@ from kubestep.model import course, intentions, wording
 from kubestep.model.addons.declaring import preserved_addons
 from kubestep.model.charter import Charter, Cluster
 from kubestep.model.course import Declaration
-from kubestep.model.errors import KubestepError, SupersededError
+from kubestep.model.errors import KubestepError, SupersededError, UnreadableError
 from kubestep.model.head import Head, Lock, Revision
 from kubestep.model.plan import Outcome
 from kubestep.model.pointer import Pointer, Progress
@@ -153,7 +153,7 @@ class _Beginning:
         if self._declared is None:
             try:
                 self._declared = self._declare(head, cluster)
-            except KubestepError as error:
+            except UnreadableError as error:
                 if (earlier := intentions.revision_to_fall_back_on(self._request, head)) is None:
                     raise
                 cause = wording.full_stop(wording.shortened(str(error), 600))

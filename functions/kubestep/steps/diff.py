@@ -120,7 +120,10 @@ class _Diff:
             check=self._run.drivers.of(identity).check_for(entry.object),
         )
         if not self._run.is_plan and excuse(self._run, entry.object, error):
-            change.check = None
+            if change.check and isinstance(error, MissingError):
+                change.check.may_be_absent = True
+            else:
+                change.check = None
             return change
         is_missing = isinstance(error, MissingError) and not self._policy.carry_on
         if is_missing and (fault := prerequisites.unserved_version(entry.object)):

@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from kubestep.drivers.protocol import Address
 from kubestep.model.errors import KubestepError, MissingError, TransientError
 from kubestep.model.identity import Identity, Reference
 from kubestep.model.plan import Check, Result
@@ -55,7 +56,10 @@ def handler(run: Run) -> Pointer:
 
 
 def _check(run: Run, check: Check) -> None:
-    verdict = run.drivers.of(check.identity).health(check)
+    driver = run.drivers.of(check.identity)
+    if check.may_be_absent and driver.read(Address(check.identity, check.api_version)) is None:
+        return
+    verdict = driver.health(check)
     if verdict.state == "waiting":
         raise TransientError(verdict.reason)
     if verdict.state == "failed":
