@@ -105,3 +105,13 @@ class Site:
         with self.sandbox.intercept() as calls:
             yield names
         names += [call.operation for call in calls if call.service == "eks" and call.is_write]
+
+    @contextmanager
+    def before_the_release_of(self, version):
+        catalog = self.sandbox.eks.catalog
+        unreleased = catalog.exactly("coredns", version)
+        catalog.versions.remove(unreleased)
+        try:
+            yield
+        finally:
+            catalog.versions.append(unreleased)

@@ -41,13 +41,9 @@ def test_software_is_removed_only_under_a_committed_preserve_false(site):
 
 
 def test_latest_moves_only_with_the_cluster_or_the_version_property(site):
-    resource, catalog = site.resource(), site.sandbox.eks.catalog
-    newest = catalog.exactly("coredns", LATEST)
-    catalog.versions.remove(newest)
-    try:
+    resource = site.resource()
+    with site.before_the_release_of(LATEST):
         ok(resource.create(Addons=coredns()))
-    finally:
-        catalog.versions.append(newest)
     first = site.state()[0]
 
     ok(resource.update(Addons=coredns({"replicaCount": 3})))

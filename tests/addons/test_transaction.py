@@ -175,13 +175,9 @@ def test_software_outlasts_the_rollback_or_disabling_of_preserve_false(site):
 
 
 def test_rollback_to_latest_returns_to_the_version_that_it_meant(site):
-    resource, catalog = site.resource(), site.sandbox.eks.catalog
-    newest = catalog.exactly("coredns", LATEST)
-    catalog.versions.remove(newest)
-    try:
+    resource = site.resource()
+    with site.before_the_release_of(LATEST):
         ok(resource.create(Addons=coredns()))
-    finally:
-        catalog.versions.append(newest)
     ok(resource.update(Addons=coredns(Version=NEWER)))
 
     ok(resource.roll_back())
