@@ -16,6 +16,7 @@ from tests.objects import (
     widget,
     widget_crd,
 )
+from tests.ordering.releases import after
 from tests.writing.building import edited, failing_job, frozen, patch, succeeded, with_container
 
 # An undo waits a quarter of this before it skips anything.
@@ -25,10 +26,6 @@ SKIPPED = "was skipped, since it had been deleted before the undone change"
 
 def own(value):
     return config_map("own", value=value)
-
-
-def needs(obj, *others):
-    return annotated(obj, {"kubestep.io/depends-on": ", ".join(others)})
 
 
 @pytest.fixture
@@ -141,7 +138,7 @@ def test_object_that_does_come_back_is_awaited(app, kube, unique):
 def test_dependency_that_has_gone_is_awaited_less_in_each_wave(app, kube, namespace, value):
     def chain(version, *outside):
         links = [config_map(f"link-{number}", value=version) for number in range(6)]
-        later = [needs(it, f"ConfigMap/link-{n}", *outside) for n, it in enumerate(links[1:])]
+        later = [after(it, f"ConfigMap/link-{n}", *outside) for n, it in enumerate(links[1:])]
         return links[0], *later
 
     kube.create(config_map("theirs", namespace))
@@ -159,7 +156,7 @@ def test_dependency_that_has_gone_is_awaited_less_in_each_wave(app, kube, namesp
 
 def test_dependency_that_has_failed_blocks_no_rollback(app, kube, namespace, value):
     kube.create(deployment("db", namespace))
-    app.deploy(needs(own("1"), "Deployment/db"), TimeoutSeconds=60)
+    app.deploy(after(own("1"), "Deployment/db"), TimeoutSeconds=60)
     kube.apply(with_container(deployment("db", namespace), image=MISSING_IMAGE))
     app.deploy(own("2"))
 

@@ -11,7 +11,6 @@ from typing import Generic, TypeVar
 from kubestep.drivers.protocol import PARALLEL_REQUESTS
 from kubestep.model.errors import KubestepError, SkippableError, SupersededError, TransientError
 from kubestep.model.identity import Identity
-from kubestep.model.plan import Result
 from kubestep.model.pointer import Pointer, Progress
 from kubestep.runtime.run import Run
 
@@ -138,9 +137,7 @@ class Batches(Generic[T]):
     def _give_up(self, item: T, error: TransientError, waited: float) -> None:
         identity = self._identity(item)
         if isinstance(error, SkippableError):
-            skipped = Result(identity=identity, effect="unchanged", warnings=[str(error)])
-            skipped.falls_short = not self._awaits_readiness
-            return self._run.note(skipped)
+            return self._run.warn(identity, str(error), falls_short=not self._awaits_readiness)
         reason = f"{str(error).rstrip('.')}. Gave up after {waited:.0f} s."
         return self._run.fail(identity, reason, unready=self._awaits_readiness)
 

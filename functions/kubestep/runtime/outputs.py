@@ -4,7 +4,7 @@ from itertools import chain
 
 from kubestep import cloudformation
 from kubestep.model import adaptations, jsonpath, managers
-from kubestep.model.errors import KubestepError, MissingError, TransientError
+from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.head import Revision
 from kubestep.model.identity import Identity, Object, Reference
 from kubestep.model.kinds import SECRET
@@ -13,17 +13,14 @@ from kubestep.model.plan import Report
 from kubestep.model.record import Entry, OutputSource, Record
 from kubestep.model.request import Request
 from kubestep.runtime.ledger import Ledger
+from kubestep.runtime.references import look_up
 from kubestep.runtime.run import Run
 from kubestep.runtime.skipping import skippable
 
 
 def read_output(run: Run, name: str, source: OutputSource) -> None:
     reference, namespace = Reference.parse(source.object), run.policy.settings.namespace
-    lack = TransientError(f"{reference} does not exist")
-    try:
-        live = run.drivers.named(reference).look_up(reference, namespace)
-    except MissingError as unserved:
-        live, lack = None, TransientError(f"{lack}: {unserved}", unserved.patience)
+    live, lack = look_up(run, reference, namespace, str(reference))
     if live and (value := _value_of(run, live, source)):
         run.report.outputs[name] = value
         return
@@ -61,7 +58,8 @@ def _value_of(run: Run, live: Object, source: OutputSource) -> str:
     identity = Identity.of(live)
     if identity.group_kind == SECRET:
         raise KubestepError("a Secret cannot be an output, since CloudFormation shows outputs.")
-    value = jsonpath.parse(source.json_path).render(live)
+    if not (value := jsonpath.parse(source.json_path).render(live)):
+        return ""
     _learn_secrets_of(run, live)
     if run.redactor().finds(value):
         raise KubestepError("its value holds a secret, and CloudFormation shows outputs.")

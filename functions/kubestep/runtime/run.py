@@ -183,6 +183,11 @@ class Run:
         self.scrub_all(result)
         self.report.results.append(result)
 
+    def warn(self, identity: Identity, warning: str, *, falls_short: bool = False) -> None:
+        result = Result(identity=identity, effect="unchanged", warnings=[warning])
+        result.falls_short = falls_short
+        self.note(result)
+
     def fail(self, identity: Identity, reason: str, *, unready: bool = False) -> None:
         self.note(Result(identity=identity, effect="failed", reason=reason, unready=unready))
 

@@ -52,8 +52,7 @@ def _apply(run: Run, planned: Change) -> None:
         if planned.effect != "replaced" and (warning := excuse(run, declared, error)):
             if not isinstance(error, NotOursError):
                 raise skippable(run, warning) from None
-            skipped = Result(identity=planned.identity, effect="unchanged", falls_short=True)
-            return run.note(skipped.model_copy(update={"warnings": [warning]}))
+            return run.warn(planned.identity, warning, falls_short=True)
         is_early = isinstance(error, RejectedError) and (error.by == "schema" or run.policy.undoes)
         if planned.deferred and is_early:
             raise TransientError(str(error), _PROPAGATION_SECONDS) from None

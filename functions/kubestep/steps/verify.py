@@ -4,13 +4,14 @@ import time
 from typing import NamedTuple
 
 from kubestep.drivers.protocol import Address
-from kubestep.model.errors import KubestepError, MissingError, TransientError
+from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.identity import Identity, Reference
-from kubestep.model.plan import Check, Result
+from kubestep.model.plan import Check
 from kubestep.model.pointer import Pointer
 from kubestep.model.record import OutputSource
 from kubestep.runtime.batches import Batches
 from kubestep.runtime.outputs import check_outputs_fit, read_output
+from kubestep.runtime.references import look_up
 from kubestep.runtime.run import Run
 from kubestep.runtime.skipping import skippable
 from kubestep.runtime.step import step
@@ -65,17 +66,14 @@ def _check(run: Run, check: Check) -> None:
     if verdict.state == "failed":
         raise KubestepError(verdict.reason)
     if verdict.reason:
-        run.note(Result(identity=check.identity, effect="unchanged", warnings=[verdict.reason]))
+        run.warn(check.identity, verdict.reason)
 
 
 def _check_dependency(run: Run, dependent: Identity, named: str) -> None:
     reference, subject = Reference.parse(named), f"depends on {named}, which"
     driver, may_skip = run.drivers.named(reference), run.policy.skips_outside_changes
-    lack = TransientError(f"{subject} does not exist")
-    try:
-        live = driver.look_up(reference, dependent.namespace or run.policy.settings.namespace)
-    except MissingError as unserved:
-        live, lack = None, TransientError(f"{lack}: {unserved}", unserved.patience)
+    namespace = dependent.namespace or run.policy.settings.namespace
+    live, lack = look_up(run, reference, namespace, subject)
     if live is None:
         raise skippable(run, str(lack)) if may_skip else lack
     if (check := driver.check_for(live)) is None:
