@@ -11,7 +11,7 @@ from kubestep.model.head import LegName
 from kubestep.model.identity import Identity
 from kubestep.model.plan import Report, Result
 from kubestep.model.pointer import Pointer
-from kubestep.model.record import Entry, Record
+from kubestep.model.record import Entry, Found, Record
 
 
 @dataclass
@@ -72,8 +72,7 @@ def revision_from(intent: Record, forward: LegResult) -> Record:
     entries = [entry for entry in intent.entries if not entry.leaving]
     for entry in entries:
         entry.adopted, entry.existed = entry.adopted or entry.existed, False
-        if entry.ownership.origin == "created" and not is_patch(entry.object):
-            entry.found = None
+        entry.found = _still_owed(entry)
         if not entry.version and (receipt := receipts.get(entry.identity)):
             entry.uid, entry.version = receipt.uid, receipt.version
     return Record(
@@ -81,27 +80,44 @@ def revision_from(intent: Record, forward: LegResult) -> Record:
     )
 
 
-def as_restored(base: Record, intent: Record, restore: LegResult) -> Record | None:
-    """A restore commits nothing, yet may write over an owner's values, or leave a secret behind.
+def _still_owed(entry: Entry) -> Found | None:
+    is_own = entry.ownership.origin == "created" and not is_patch(entry.object)
+    return None if is_own else entry.found
 
-    None if it did neither.
+
+def as_restored(base: Record, intent: Record, restore: LegResult) -> Record | None:
+    """A restore commits nothing, yet what the revision knows of its objects can go out of date.
+
+    It may make one anew, write over an owner's values, or leave a secret. None if it did not.
     """
-    seen, fresh = intent.by_identity(), {}
-    for index, entry in enumerate(base.entries):
-        if (now := seen.get(entry.identity)) and _found_more(now, entry):
-            owed = {"found": now.found, "uid": now.uid}
-            fresh[index] = entry.model_copy(
-                update=owed | ({} if entry.found else {"ownership": now.ownership})
-            )
+    seen, results = intent.by_identity(), {result.identity: result for result in restore.results}
+    entries = [
+        _restored(entry, seen.get(entry.identity), results.get(entry.identity))
+        for entry in base.entries
+    ]
     left = set(intent.secrets) - set(base.secrets) if restore.falls_short else set()
-    if not (fresh or left):
+    if entries == base.entries and not left:
         return None
-    return Record(
-        settings=base.settings,
-        entries=[fresh.get(index, entry) for index, entry in enumerate(base.entries)],
-        secrets=sorted({*base.secrets, *left}),
-        drifted=base.drifted,
-    )
+    secrets = sorted({*base.secrets, *left})
+    return Record(settings=base.settings, entries=entries, secrets=secrets, drifted=base.drifted)
+
+
+def _restored(committed: Entry, now: Entry | None, result: Result | None) -> Entry:
+    if now is None:
+        return committed
+    is_back = result and not result.falls_short and result.effect != "deleted"
+    uid = (result.uid or now.uid) if result and is_back else ""
+    if uid not in ("", committed.uid):
+        # Only by its uid is an object known again once its marks have been wiped.
+        anew = {"uid": uid, "version": "", "made_in": min(now.made_in, committed.made_in)}
+        owners = {"ownership": now.ownership, "found": _still_owed(now)}
+        return committed.model_copy(update=anew | owners)
+    if _found_more(now, committed):
+        owed = {"found": now.found, "uid": now.uid}
+        return committed.model_copy(
+            update=owed | ({} if committed.found else {"ownership": now.ownership})
+        )
+    return committed
 
 
 def _found_more(now: Entry, committed: Entry) -> bool:

@@ -66,7 +66,7 @@ class Entry(Stored):
     replaced_in: int = 0
     """The last revision that deleted and recreated it."""
     made_in: int = 0
-    """The revision that found it missing and created it, if it is still that very object."""
+    """The revision that found it missing and created it, unless others made it anew since."""
     leaving: bool = False
     """In an intent: the run is letting it go."""
 

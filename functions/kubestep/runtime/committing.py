@@ -106,11 +106,8 @@ class Ending:
         if not (charter and charter.base and self._is_restore() and last_leg.is_complete):
             return None
         intent = self._store.find(self._keys.intent(self._pointer.plan), Record)
-        borrows = intent and any(entry.found and not entry.leaving for entry in intent.entries)
-        if not (intent and (borrows or last_leg.falls_short)):
-            return None
         base = self._store.find(charter.base.key, Record)
-        if not (record := base and conclusion.as_restored(base, intent, last_leg)):
+        if not (intent and base and (record := conclusion.as_restored(base, intent, last_leg))):
             return None
         key = revision_key(charter.release, charter.base.number, self._pointer.run)
         self._store.write(key, record)
