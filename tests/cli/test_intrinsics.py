@@ -66,11 +66,18 @@ def test_what_rests_on_an_unknown_value_is_unknown(evaluate, text):
     assert evaluate(text) == ("unresolved-queue-arn", ["Queue.Arn"])
 
 
+@pytest.mark.parametrize("function", ["Fn::GetAZs", "Fn::GetStackOutput", "Fn::OfAMacro"])
+def test_a_function_that_is_left_to_cloudformation_is_unknown(evaluate, function):
+    assert evaluate(f"{{'{function}': x}}").unresolved == [function]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("!Join [only]", "Fn::Join cannot work"),
         ("!FindInMap [Sizes, dev, Replicas]", "Fn::FindInMap cannot work"),
+        ("!Subb '${Stage}'", "no function Fn::Subb. Did you mean Fn::Sub"),
+        ("{'Fn::Getatt': [Queue, Arn]}", "Did you mean Fn::GetAtt"),
         ("!If [Missing, a, b]", "no condition Missing"),
         ("!If [Circle, a, b]", "in a circle"),
         ("[&a x, *a]", "line 10: CloudFormation takes no YAML aliases"),

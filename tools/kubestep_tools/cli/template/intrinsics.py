@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Callable
+from difflib import get_close_matches
 from typing import Any, NamedTuple, Protocol
 
 from kubestep.model.errors import KubestepError
@@ -17,6 +18,12 @@ _ON_ONE_VALUE: dict[str, Callable[[Any], Any]] = {
     "Fn::Base64": lambda text: base64.b64encode(text.encode()).decode(),
     "Fn::Length": lambda items: str(len(items)),
     "Fn::ToJsonString": lambda value: json.dumps(value, separators=(",", ":")),
+}
+_FUNCTIONS = {
+    *PURE_FUNCTIONS,
+    *_ON_ONE_VALUE,
+    *("Fn::Cidr", "Fn::FindInMap", "Fn::GetAZs", "Fn::GetAtt", "Fn::If", "Fn::ImportValue"),
+    *("Fn::Sub", "Fn::Transform"),
 }
 
 
@@ -49,6 +56,14 @@ def is_intrinsic(node: Any) -> bool:
         return False
     [name] = node
     return bool(name == "Ref" or name.startswith("Fn::"))
+
+
+def _refuse_a_misspelling(function: str) -> None:
+    """A name that is like no other may be a macro's, or newer than this list."""
+    by_stem = {known.removeprefix("Fn::").lower(): known for known in _FUNCTIONS}
+    near = get_close_matches(function.removeprefix("Fn::").lower(), by_stem, n=1, cutoff=0.75)
+    if near and function not in _FUNCTIONS:
+        raise KubestepError(f"there is no function {function}. Did you mean {by_stem[near[0]]}?")
 
 
 class Evaluator:
@@ -122,7 +137,9 @@ class Evaluator:
                 raise TypeError
         if known := PURE_FUNCTIONS.get(function) or _ON_ONE_VALUE.get(function):
             return known(given)
-        return self._known(function, self._lookups.attribute(function))
+        if (value := self._lookups.attribute(function)) is None:
+            _refuse_a_misspelling(function)
+        return self._known(function, value)
 
     def _truth(self, node: Any) -> bool:
         if not isinstance(node, dict) or len(node) != 1:
