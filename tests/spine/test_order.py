@@ -1,3 +1,7 @@
+import time
+
+import pytest
+
 from tests.objects import (
     annotated,
     config_map,
@@ -30,6 +34,23 @@ def test_namespace_from_another_resource_is_awaited(sandbox, stack, kube, unique
 
     assert pending.wait().ok
     assert kube.get("ConfigMap", "settings", unique)
+
+
+@pytest.mark.parametrize("missing", ["Namespace", "Widget"])
+def test_what_nobody_brings_is_an_error_after_two_minutes(sandbox, stack, unique, missing):
+    def backdate_the_wait(definition):
+        pause, since = definition["States"]["Pause Diff"], time.time() - 120
+        backdate = {"Type": "Pass", "Result": since, "ResultPath": "$.progress.waiting_since"}
+        definition["States"]["Backdate"] = backdate | {"Next": pause["Next"]}
+        pause["Next"] = "Backdate"
+
+    lacking = {"Namespace": config_map("x", unique), "Widget": widget(f"{unique}.test", "x")}
+    with sandbox.machine.edited(backdate_the_wait):
+        answer = stack.resource("App").create(Manifest=manifest(lacking[missing]))
+
+    cause, _, rest = answer.reason.partition(" Gave up after ")
+    assert unique in cause and missing in cause and "Nothing was changed." in rest
+    assert answer.states().count("Pause Diff") == 1
 
 
 def test_custom_resource_may_be_listed_before_its_crd(stack, kube, namespace, unique):
