@@ -52,6 +52,9 @@ class RunKeys:
     def report(self, number: int) -> str:
         return f"{self.work}report-{number}.json.gz"
 
+    def interim_report(self, number: int, part: int) -> str:
+        return f"{self.work}report-{number}-part-{part}.json.gz"
+
 
 def release_folder(release: Release) -> str:
     return f"releases/{release.cluster}/{release.name}/"

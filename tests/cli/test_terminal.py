@@ -2,6 +2,7 @@ import re
 
 from tests.cli.manual import documented_keys
 from tests.objects import annotated, config_map, manifest
+from tests.transaction.staging import holding, is_cluster_write
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -79,3 +80,18 @@ def test_after_ctrl_c_the_run_goes_on_and_can_be_followed(
     assert following.wait() == 0
     assert "Done: shop/Web is at revision 1: 2 created." in following.text
     assert "\x1b" not in following.raw
+
+
+def test_an_object_shows_while_its_step_is_still_writing_others(
+    terminal, cluster, file_of, sandbox, namespace
+):
+    path = file_of(config_map("quick"), config_map("slow"))
+
+    with holding(sandbox, lambda call: is_cluster_write(call) and call.path.endswith("/slow")):
+        screen = terminal("apply", "shop/Web", "-f", path, "-n", namespace, "--yes", kind="dumb")
+        screen.expect(f"ConfigMap/{namespace}/quick created")
+        assert "/slow" not in screen.text
+
+    assert screen.wait() == 0
+    progress = screen.text.partition("Finish\n")[0]
+    assert progress.count(f"ConfigMap/{namespace}/quick created") == 1

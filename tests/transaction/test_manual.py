@@ -2,14 +2,15 @@
 
 import json
 import re
+import threading
 
 import pytest
 
 from kubestep.model.plan import Outcome
 from kubestep_tools.app import app_root
 from kubestep_tools.sandbox.faults import Fault
-from tests.objects import config_map, storage_class, uid
-from tests.transaction.staging import DOOMED, holding, settings
+from tests.objects import config_map, manifest, storage_class, uid
+from tests.transaction.staging import DOOMED, holding, is_cluster_write, settings
 
 RELEASE = {"cluster": "sandbox", "release": "nobody/Nothing"}
 BAD_INPUT = [
@@ -194,3 +195,22 @@ def test_examples_in_the_manual_run_and_give_the_output_shown(sandbox, app):
     for key, value in shown.items():
         start, is_cut, _ = str(value).partition("…")
         assert outputs[-1][key].startswith(start) if is_cut else outputs[-1][key] == value
+
+
+def test_progress_that_cannot_be_stored_fails_nothing(sandbox, app):
+    refused = threading.Event()
+
+    def refuse_progress(call):
+        if call.is_write and "-part-" in call.path:
+            refused.set()
+            return Fault.status(403)
+        if is_cluster_write(call) and call.path.endswith("/slow"):
+            refused.wait(60)
+        return None
+
+    properties = {"Manifest": manifest(settings("1"), config_map("slow"))}
+    with sandbox.intercept(refuse_progress):
+        output = app.by_hand("apply", properties=properties | {"Namespace": app.namespace})
+
+    assert refused.is_set()
+    assert output["counts"] == {"created": 2}

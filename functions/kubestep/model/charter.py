@@ -83,6 +83,8 @@ class Charter(Document):
     began_at: float
     timeout: float
     stop_at: float
+    is_watched: bool = False
+    """An operator started it, and may be looking on."""
 
     def deadline(self, leg: LegName, start: float) -> float:
         """A leg that carries on has to outlast the waits that it gives up on."""

@@ -97,6 +97,7 @@ def charter_for(
         began_at=request.issued_at,
         timeout=min(timeout, request.time_allowed / 2),
         stop_at=request.stop_at,
+        is_watched=request.caller is None,
     )
 
 

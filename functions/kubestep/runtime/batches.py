@@ -4,7 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import chain
 from typing import Generic, TypeVar
 
@@ -12,6 +12,7 @@ from kubestep.drivers.protocol import PARALLEL_REQUESTS
 from kubestep.model.errors import KubestepError, SkippableError, SupersededError, TransientError
 from kubestep.model.identity import Identity
 from kubestep.model.pointer import Pointer, Progress
+from kubestep.runtime.interim import INTERIM_SECONDS, Interim
 from kubestep.runtime.run import Run
 
 T = TypeVar("T")
@@ -28,11 +29,11 @@ _SHORTEST_WRITE_PATIENCE, _SHORTEST_READY_PATIENCE = 10, 60
 
 def pausing(pointer: Pointer, progress: Progress, until: float) -> Pointer:
     """Ask for the same step again, after a pause that grows with the wait so far."""
-    now, wait = time.time(), 0
+    now, seconds = time.time(), 0
     if progress.waiting_since is not None:
         backoff = min((now - progress.waiting_since) / 6, _LONGEST_WAIT, until - now)
-        wait = max(1, math.ceil(backoff))
-    return pointer.model_copy(update={"progress": progress, "wait": wait})
+        seconds = max(1, math.ceil(backoff))
+    return pointer.model_copy(update={"progress": progress, "wait": seconds})
 
 
 class Batches(Generic[T]):
@@ -55,6 +56,7 @@ class Batches(Generic[T]):
             for start in range(0, len(layer), _BATCH_SIZE)
         ]
         self._progress = run.pointer.progress.model_copy()
+        self._interim = Interim(run)
 
     def work(self) -> Pointer | None:
         """None once all is done. Otherwise the pointer that pauses or fails the step."""
@@ -75,6 +77,9 @@ class Batches(Generic[T]):
         queue = deque(index for index in indexes if index < len(batch))
         threads = range(min(PARALLEL_REQUESTS, len(queue)))
         shares = [pool.submit(self._drain, batch, queue) for _ in threads]
+        self._interim.share()
+        while wait(shares, INTERIM_SECONDS).not_done:
+            self._interim.share()
         outcomes = sorted(chain.from_iterable(share.result() for share in shares))
         now, pending, limits, waiting = time.time(), [], [], []
         since, skips = progress.waiting_since or now, False

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from kubestep.aws import explained
 from kubestep.model.errors import RUN_FAILED, TransientError
 from kubestep.model.head import LegName
-from kubestep.model.plan import Outcome, Report, Result
+from kubestep.model.identity import Identity
+from kubestep.model.plan import Effect, Outcome, Report, Result
 from kubestep.model.pointer import Pointer
 from kubestep.store import RunKeys, Store
 
@@ -38,6 +39,34 @@ class Done(NamedTuple):
 Event = Step | Waiting | Done
 
 
+class _Reports:
+    """Tells each result once, whether it first shows in an interim report or in the whole one."""
+
+    def __init__(self, store: Store, keys: RunKeys) -> None:
+        self._store, self._keys = store, keys
+        self._number = self._part = 0
+        self._told: set[tuple[LegName, Identity, Effect]] = set()
+
+    def handed_over(self, count: int) -> Iterator[Done]:
+        while self._number < count:
+            # Finish deletes the reports, and the outcome then has what they said.
+            if report := self._store.find(self._keys.report(self._number), Report):
+                yield from self._news(report)
+            self._number, self._part, self._told = self._number + 1, 0, set()
+
+    def so_far(self) -> Iterator[Done]:
+        """From the step that is running."""
+        while part := self._store.find(self._keys.interim_report(self._number, self._part), Report):
+            yield from self._news(part)
+            self._part += 1
+
+    def _news(self, report: Report) -> Iterator[Done]:
+        for result in report.results:
+            if (key := (report.leg, result.identity, result.effect)) not in self._told:
+                self._told.add(key)
+                yield Done(result, report.leg)
+
+
 class Execution:
     def __init__(self, states: Any, store: Store, arn: str) -> None:
         self._states, self._store = states, store
@@ -45,7 +74,8 @@ class Execution:
         self.step: Step | None = None
         self.waiting_for = ""
         self._description: dict[str, Any] = {}
-        self._last_event = self._reports = 0
+        self._last_event = 0
+        self._reports = _Reports(store, RunKeys(self.run))
 
     @property
     def is_over(self) -> bool:
@@ -81,6 +111,8 @@ class Execution:
             if entered := event.get("stateEnteredEventDetails"):
                 yield from self._on_entering(event["type"], entered["name"], entered.get("input"))
             self._last_event = event["id"]
+        if not self.is_over:
+            yield from self._reports.so_far()
 
     def outcome(self) -> Outcome:
         """Waits for the end. A run that ended before it could store an outcome gets one here."""
@@ -119,11 +151,7 @@ class Execution:
 
     def _on_entering(self, kind: str, name: str, state: str | None) -> Iterator[Event]:
         pointer = self._pointer_in(state)
-        while self._reports < pointer.reports:
-            # Finish deletes the reports, and the outcome then has what they said.
-            if report := self._store.find(RunKeys(self.run).report(self._reports), Report):
-                yield from (Done(result, report.leg) for result in report.results)
-            self._reports += 1
+        yield from self._reports.handed_over(pointer.reports)
         step, waiting_for = Step(name, pointer.leg, pointer.wave), pointer.progress.waiting_for
         if kind == "TaskStateEntered" and step != self.step:
             self.step, self.waiting_for = step, ""
