@@ -178,8 +178,8 @@ def test_rollback_to_latest_returns_to_the_version_that_it_meant(site):
     resource = site.resource()
     with site.before_the_release_of(LATEST):
         ok(resource.create(Addons=coredns()))
-    ok(resource.update(Addons=coredns(Version=NEWER)))
 
-    ok(resource.roll_back())
-
-    assert site.state() == (NEWER, {})
+    for _ in ("first try", "second try"):
+        ok(resource.update(Addons=coredns(Version=NEWER)))
+        ok(resource.roll_back())
+        assert site.state() == (NEWER, {})

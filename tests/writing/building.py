@@ -33,9 +33,17 @@ class App:
         return succeeded(self.resource.delete())
 
     def by_hand(self, sandbox, action, **more):
-        request = {"action": action, "cluster": "sandbox", "release": self.resource.release}
-        execution = sandbox.execute(request | more)
+        execution = self._execute(sandbox, action, more)
         assert execution["status"] == "SUCCEEDED", execution.get("cause")
+
+    def refused_by_hand(self, sandbox, action, **more):
+        execution = self._execute(sandbox, action, more)
+        assert execution["status"] == "FAILED"
+        return execution["cause"]
+
+    def _execute(self, sandbox, action, more):
+        request = {"action": action, "cluster": "sandbox", "release": self.resource.release}
+        return sandbox.execute(request | more)
 
     def delete_in_a_hurry(self):
         """A Delete whose time runs out once it has had to wait, and never on the way there."""

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from kubestep_tools.sandbox.faults import Fault
 from tests.objects import (
     annotated,
@@ -13,6 +15,7 @@ from tests.objects import (
     widget,
     widget_crd,
 )
+from tests.ownership.marks import marked_to_keep
 from tests.writing.building import (
     HOLD,
     App,
@@ -152,6 +155,18 @@ def test_namespaces_go_if_they_hold_nothing_of_note_or_are_forced(stack, kube, u
     assert (kube.get("Namespace", empty), kube.get("Namespace", forced)) == (None, None)
     assert f"Namespace/{occupied} was kept: it still holds ConfigMap/{occupied}/theirs." in reason
     assert kube.get("ConfigMap", "theirs", occupied)
+
+
+@pytest.mark.parametrize("why", ["marked to be kept", "still declared"])
+def test_forced_namespace_stays_for_what_must_not_be_deleted(app, kube, unique, why):
+    content = config_map("precious", unique)
+    content = marked_to_keep(content) if why == "marked to be kept" else content
+    app.deploy(deletable(namespace_named(unique)), content)
+
+    answer = app.delete() if why == "marked to be kept" else app.deploy(content)
+
+    assert f"{unique} was kept: it still holds ConfigMap/{unique}/precious." in answer.reason
+    assert kube.get("ConfigMap", "precious", unique)
 
 
 def test_a_crd_stays_for_another_stacks_instance_even_if_forced(

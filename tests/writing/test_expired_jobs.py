@@ -26,7 +26,7 @@ def test_rollback_does_not_run_the_old_job_again(sandbox, app, kube, namespace, 
     assert not kube.list("Job", namespace)
 
 
-def test_second_try_after_a_rollback_runs_the_new_job_again(app, kube, namespace):
+def test_second_try_after_a_rollback_runs_the_new_job_again(sandbox, app, kube, namespace):
     new = job("migrate-2", ttlSecondsAfterFinished=3600)
     app.deploy(OLD)
     kube.wait_for(lambda: not kube.list("Job", namespace))
@@ -37,6 +37,9 @@ def test_second_try_after_a_rollback_runs_the_new_job_again(app, kube, namespace
     app.deploy(new)
 
     assert kube.get("Job", "migrate-2", namespace)["status"]["succeeded"] == 1
+    with sandbox.intercept() as calls:
+        succeeded(app.resource.roll_back())
+    assert not [call for call in calls if call.is_write and call.path.endswith("/jobs/migrate")]
 
 
 def test_rename_does_not_run_it_again_but_another_stack_does(

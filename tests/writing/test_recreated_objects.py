@@ -54,17 +54,15 @@ def test_a_claim_on_it_that_was_dropped_still_saves_it(app, other_app, recreated
     assert live() and (uid(live()), claims(live())) == (uid(before), [app.resource.release])
 
 
-def test_what_a_later_reconcile_finds_restored_is_recorded_too(
+def test_reconcile_that_fails_elsewhere_still_records_it(
     sandbox, app, kube, namespace, live, annotate
 ):
     app.deploy(config_map("x"), config_map("y"))
     for name in "xy":
         kube.delete("ConfigMap", name, namespace)
-    request = {"action": "reconcile", "cluster": "sandbox", "release": app.resource.release}
-    with sandbox.intercept(lambda call: Fault.status(403) if call.path.endswith("/y") else None):
-        assert sandbox.execute(request)["status"] == "FAILED"
+    with sandbox.intercept(lambda call: Fault.status(400) if call.path.endswith("/y") else None):
+        assert "/y: " in app.refused_by_hand(sandbox, "reconcile")
     before = live()
-    app.by_hand(sandbox, "reconcile")
     annotate({CLAIMS: None, ORIGIN: None})
 
     app.deploy(config_map("x", key="new"), config_map("y"))
@@ -83,3 +81,33 @@ def test_borrowed_object_that_reconcile_made_anew_goes_with_the_release(
     app.delete()
 
     assert live() is None
+
+
+def test_reconcile_that_fails_elsewhere_remembers_the_owners_newer_value(
+    sandbox, app, kube, namespace, live
+):
+    kube.create(config_map("x", namespace, key="old"))
+    app.deploy(config_map("x", key="ours"), config_map("y"), Overwrite=True)
+    kube.patch("ConfigMap", "x", namespace, {"data": {"key": "rotated"}})
+    kube.delete("ConfigMap", "y", namespace)
+    with sandbox.intercept(lambda call: Fault.status(400) if call.path.endswith("/y") else None):
+        app.refused_by_hand(sandbox, "reconcile")
+    assert live()["data"] == {"key": "ours"}
+
+    app.delete()
+
+    assert live()["data"] == {"key": "rotated"}
+
+
+def test_reconcile_rejoins_what_a_sharing_stack_made_anew(
+    sandbox, app, other_app, kube, namespace, live
+):
+    app.deploy(config_map("x"))
+    other_app.deploy(config_map("x"), Overwrite=True)
+    other_app.deploy(config_map("x"))
+    kube.delete("ConfigMap", "x", namespace)
+
+    for each in (app, other_app):
+        each.by_hand(sandbox, "reconcile")
+
+    assert set(claims(live())) == {app.resource.release, other_app.resource.release}

@@ -13,11 +13,22 @@ from tests.objects import (
     namespace_named,
     storage_class,
     uid,
+    volume_claim,
     widget,
     widget_crd,
 )
 from tests.ordering.releases import after
-from tests.writing.building import edited, failing_job, frozen, patch, succeeded, with_container
+from tests.writing.building import (
+    edited,
+    failing_job,
+    frozen,
+    held,
+    live,
+    patch,
+    release_hold,
+    succeeded,
+    with_container,
+)
 
 # An undo waits a quarter of this before it skips anything.
 BRIEF = {"TimeoutSeconds": 16}
@@ -37,12 +48,12 @@ def value(kube, namespace):
 def undo(request, app):
     """Sends an Update and has it undone. Returns the reason of the answer that did the undoing."""
 
-    def update_and_undo(*objects):
+    def update_and_undo(*objects, revision=1, **properties):
         if request.param == "rollback":
-            app.deploy(*objects, **BRIEF)
+            app.deploy(*objects, **BRIEF, **properties)
             return succeeded(app.resource.roll_back()).reason
-        reason = app.refusal(*objects, failing_job(), **BRIEF)
-        assert "Restored revision 1 as far as it can be." in reason
+        reason = app.refusal(*objects, failing_job(), **BRIEF, **properties)
+        assert f"Restored revision {revision} as far as it can be." in reason
         succeeded(app.resource.roll_back())
         return reason
 
@@ -82,7 +93,75 @@ def test_replacement_by_hand_that_the_update_caught_up_with_stays(app, kube, uni
     replaced = kube.get("StorageClass", unique)
 
     assert SKIPPED in undo(storage_class(unique, type="gp3"))
+    assert SKIPPED in undo(storage_class(unique, type="gp3"))
     assert uid(kube.get("StorageClass", unique)) == uid(replaced)
+
+
+def test_what_a_rollback_skipped_is_skipped_by_the_next_undo(app, kube, namespace, undo, value):
+    app.deploy(own("1"), config_map("remade", value="ours"), **BRIEF)
+    kube.delete("ConfigMap", "remade", namespace)
+    kube.create(config_map("remade", namespace, value="theirs"))
+    app.deploy(own("2"), **BRIEF)
+    succeeded(app.resource.roll_back())
+
+    assert SKIPPED in undo(own("3"), revision=3)
+    assert (value(), value("remade")) == ("1", "theirs")
+
+
+def test_borrowed_object_that_its_owner_replaced_is_skipped_each_time(app, kube, unique, undo):
+    old, new = storage_class(unique, type="gp2"), storage_class(unique, type="gp3")
+    kube.create(old)
+    app.deploy(old, Overwrite=True, **BRIEF)
+    kube.delete("StorageClass", unique)
+    kube.create(new)
+
+    assert SKIPPED in undo(new, Overwrite=True)
+    assert SKIPPED in undo(new, Overwrite=True)
+
+
+def test_volume_that_the_update_made_in_place_of_a_deleted_one_stays(
+    app, kube, namespace, binding_class, undo
+):
+    old = volume_claim("data", storageClassName=binding_class)
+    app.deploy(old, **BRIEF)
+    kube.delete("PersistentVolumeClaim", "data", namespace)
+    kube.wait_for(lambda: not live(kube, old, namespace))
+
+    assert SKIPPED in undo(edited(old, "spec.accessModes", ["ReadWriteMany"]))
+    assert live(kube, old, namespace)["spec"]["accessModes"] == ["ReadWriteMany"]
+
+
+def test_object_whose_namespace_hangs_on_a_finalizer(app, kube, unique, undo, value):
+    kube.create(namespace_named(unique))
+    kube.create(held(config_map("stuck", unique)))
+    app.deploy(own("1"), config_map("inside", unique), **BRIEF)
+    kube.delete("Namespace", unique)
+    kube.wait_for(lambda: not kube.get("ConfigMap", "inside", unique))
+
+    assert f"/inside: {SKIPPED}" in undo(own("2"))
+    assert value() == "1"
+    release_hold(kube, "ConfigMap", "stuck", unique)
+
+
+@pytest.fixture
+def moved_by_hand(app, other_app, kube, namespace):
+    """`app` still lists an object that was deleted, and that another stack has created since."""
+    app.deploy(own("1"), config_map("moved", value="ours"), **BRIEF)
+    kube.delete("ConfigMap", "moved", namespace)
+    other_app.deploy(config_map("moved", value="theirs"))
+    return kube.get("ConfigMap", "moved", namespace)
+
+
+def test_undo_leaves_another_stacks_object_alone(kube, namespace, moved_by_hand, undo):
+    assert f"/moved: {SKIPPED}" in undo(own("2"))
+    assert kube.get("ConfigMap", "moved", namespace) == moved_by_hand
+
+
+def test_reconcile_leaves_another_stacks_object_alone(
+    sandbox, app, other_app, kube, namespace, moved_by_hand
+):
+    assert other_app.resource.release in app.refused_by_hand(sandbox, "reconcile")
+    assert kube.get("ConfigMap", "moved", namespace) == moved_by_hand
 
 
 def test_object_that_the_update_pruned_is_never_skipped(app, kube, unique):

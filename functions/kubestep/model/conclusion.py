@@ -69,8 +69,10 @@ def _merged(earlier: Result | None, later: Result) -> Result:
 
 def revision_from(intent: Record, forward: LegResult) -> Record:
     receipts = {result.identity: result for result in forward.results if result.uid}
+    skipped = {result.identity for result in forward.results if result.falls_short}
     entries = [entry for entry in intent.entries if not entry.leaving]
     for entry in entries:
+        entry.skipped = entry.identity in skipped
         entry.adopted, entry.existed = entry.adopted or entry.existed, False
         entry.found = _still_owed(entry)
         if not entry.version and (receipt := receipts.get(entry.identity)):
@@ -88,7 +90,8 @@ def _still_owed(entry: Entry) -> Found | None:
 def as_restored(base: Record, intent: Record, restore: LegResult) -> Record | None:
     """A restore commits nothing, yet what the revision knows of its objects can go out of date.
 
-    It may make one anew, write over an owner's values, or leave a secret. None if it did not.
+    It may make one anew, skip one, write over an owner's values, or leave a secret behind.
+    None if it did none of that.
     """
     seen, results = intent.by_identity(), {result.identity: result for result in restore.results}
     entries = [
@@ -103,21 +106,18 @@ def as_restored(base: Record, intent: Record, restore: LegResult) -> Record | No
 
 
 def _restored(committed: Entry, now: Entry | None, result: Result | None) -> Entry:
-    if now is None:
+    if now is None or result is None:
         return committed
-    is_back = result and not result.falls_short and result.effect != "deleted"
-    uid = (result.uid or now.uid) if result and is_back else ""
-    if uid not in ("", committed.uid):
+    news: dict[str, object] = {"skipped": result.falls_short}
+    is_back = not result.falls_short and result.effect != "deleted"
+    if is_back and (uid := result.uid or now.uid) not in ("", committed.uid):
         # Only by its uid is an object known again once its marks have been wiped.
-        anew = {"uid": uid, "version": "", "made_in": min(now.made_in, committed.made_in)}
-        owners = {"ownership": now.ownership, "found": _still_owed(now)}
-        return committed.model_copy(update=anew | owners)
-    if _found_more(now, committed):
-        owed = {"found": now.found, "uid": now.uid}
-        return committed.model_copy(
-            update=owed | ({} if committed.found else {"ownership": now.ownership})
-        )
-    return committed
+        news |= {"uid": uid, "version": "", "made_in": min(now.made_in, committed.made_in)}
+        news |= {"ownership": now.ownership, "found": _still_owed(now)}
+    elif _found_more(now, committed):
+        news |= {"found": now.found, "uid": now.uid}
+        news |= {} if committed.found else {"ownership": now.ownership}
+    return committed.model_copy(update=news)
 
 
 def _found_more(now: Entry, committed: Entry) -> bool:

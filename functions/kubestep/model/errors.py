@@ -60,6 +60,10 @@ class MissingError(TransientError):
         self.kind, self.name = kind, name
 
 
+class DyingHomeError(TransientError):
+    """The object's Namespace or CRD is being deleted."""
+
+
 class SkippableError(TransientError):
     """Once its patience is over, it is only a warning."""
 

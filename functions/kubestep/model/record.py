@@ -67,6 +67,8 @@ class Entry(Stored):
     """The last revision that deleted and recreated it."""
     made_in: int = 0
     """The revision that found it missing and created it, unless others made it anew since."""
+    skipped: bool = False
+    """An undo had to pass over it, so the cluster does not hold it as declared."""
     leaving: bool = False
     """In an intent: the run is letting it go."""
 

@@ -177,9 +177,8 @@ class Claims:
         """An undo needs no `Overwrite` to come back to an object that the release has let go of."""
         identity = entry.identity
         if committed := self.committed.get(identity):
-            is_marked = standing != Ownership()
             is_same = uid_of(live) in (committed.uid, self.known[identity].uid)
-            return is_same or (self._run.policy.undoes and is_marked)
+            return is_same or (self._run.policy.undoes and self._succeeds(committed, standing))
         if (earlier := self._undone_to.get(identity)) is None:
             return False
         # A replacement changes the uid, but the records still show who shared the object.
@@ -187,6 +186,14 @@ class Claims:
             other in earlier.ownership.claims or self._release in listing.entry.ownership.claims
             for other, listing in self.ledger.staying(standing.claims, identity).items()
         )
+
+    def _succeeds(self, committed: Entry, standing: Ownership) -> bool:
+        """Made anew by a release that shared it, or in a gap that this one's own run has left."""
+        run = self._run
+        if {*committed.ownership.claims, *run.head.sharers} & set(standing.claims):
+            return True
+        is_our_gap = run.head.unfinished and committed.identity not in run.unfinished.drifted
+        return bool(is_our_gap) and standing != Ownership()
 
     @cached_property
     def _undone_to(self) -> dict[Identity, Entry]:

@@ -103,7 +103,7 @@ class Ending:
     def _amended_key(self) -> str | None:
         """Of a copy of the restored revision that knows what the restore has found and left."""
         charter, last_leg = self._charter, self._back or self._forward
-        if not (charter and charter.base and self._is_restore() and last_leg.is_complete):
+        if not (charter and charter.base and self._leaves_nothing_to_undo(charter)):
             return None
         intent = self._store.find(self._keys.intent(self._pointer.plan), Record)
         base = self._store.find(charter.base.key, Record)

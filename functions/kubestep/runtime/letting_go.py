@@ -1,5 +1,7 @@
 """Lets go of one object, deciding from what is live at that moment."""
 
+from functools import partial
+
 from kubestep.model.annotations import delete_mode, is_patch
 from kubestep.model.errors import RejectedError, StalePlanError, TransientError
 from kubestep.model.fate import Fate
@@ -34,7 +36,7 @@ def judge(
         fate = Fate("keep", f"{patchers[0]} still patches it") if patchers else fate
     is_forced = "force" in (delete_mode(entry.object), delete_mode(live))
     if fate.kind == "delete" and leaving is not None and not is_terminating(live):
-        only = planner.claims.is_claimed_by_another if is_forced else None
+        only = partial(_outlives_force, planner) if is_forced else None
         reason = run.drivers.of(entry.identity).objection(live, leaving, only)
         fate = Fate("keep", reason) if reason else fate
     if run.release in standing.claims or fate.kind == "release":
@@ -43,6 +45,11 @@ def judge(
     is_done = standing.kept_by == stack_of(run.release) or uid_of(live) == entry.uid
     is_settled = is_done and fate.kind != "delete" and (standing.kept_by or entry.found)
     return fate if is_settled else _NOT_OURS, standing
+
+
+def _outlives_force(planner: Planner, content: Object) -> bool:
+    is_wanted = delete_mode(content) == "keep" or Identity.of(content) in planner.targets
+    return is_wanted or planner.claims.is_claimed_by_another(content)
 
 
 def let_go(run: Run, removal: Removal) -> None:

@@ -112,10 +112,10 @@ class Planner:
         return self._run.policy.undoes_revision(entry.made_in) or self._wishes.thaws(entry, live)
 
     def _why_it_stays(self, wish: Wish, live: Object, preview: Preview) -> str | None:
-        if has_drifted(self._run, wish.entry.identity):
-            return f"{DRIFTED}: {preview.reason}"
         if self._stays_frozen(wish, live):
             return "keeps its later data, since `immutable: true` cannot be taken back."
+        if has_drifted(self._run, wish.entry.identity):
+            return f"{DRIFTED}: {preview.reason}"
         return None
 
     def _stays_frozen(self, wish: Wish, live: Object) -> bool:

@@ -3,6 +3,7 @@
 from kubestep.model.annotations import is_patch
 from kubestep.model.errors import (
     ARRIVAL_PATIENCE,
+    DyingHomeError,
     MissingError,
     NotOursError,
     RejectedError,
@@ -23,7 +24,7 @@ def excuse(run: Run, declared: Object, error: Exception) -> str | None:
         may_skip = is_stale and run.policy.skips_outside_changes
         return f"its earlier patch was skipped: {error}" if may_skip else None
     has_no_home = isinstance(error, MissingError) and error.kind in (NAMESPACE[1], CRD[1])
-    is_lost = has_no_home or isinstance(error, NotOursError)
+    is_lost = has_no_home or isinstance(error, DyingHomeError | NotOursError)
     return f"{DRIFTED}: {error}" if is_lost and has_drifted(run, Identity.of(declared)) else None
 
 

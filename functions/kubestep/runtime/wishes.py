@@ -26,6 +26,8 @@ class Wishes:
         identity, claims = entry.identity, self._claims
         committed = claims.committed.get(identity)
         versions = (committed, claims.known.get(identity))
+        # A second try at an update that was rolled back has an undo's rights, and is no undo.
+        is_undo = self._run.policy.skips_outside_changes
         return Wish(
             entry=entry,
             policy=self._run.policy,
@@ -35,7 +37,7 @@ class Wishes:
             marks_differ=live is not None and _marks_differ(entry, live, committed),
             validate=validate,
             explain=self._run.is_plan,
-            undone_to=claims.undone_to(identity) if self._is_surely_an_undo() else None,
+            undone_to=claims.undone_to(identity) if is_undo else None,
             predecessor=None if live or committed else self._predecessor(entry),
             patches=claims.patches_of_others(entry, entry.ownership),
         )
@@ -45,13 +47,6 @@ class Wishes:
             return None
         versions = self._claims.ledger.committed_in_stack(entry.identity)
         return next((version for _, version in versions if version.digest == entry.digest), None)
-
-    def _is_surely_an_undo(self) -> bool:
-        """A second try at an update that was rolled back looks like the undo of that rollback."""
-        after, base = self._run.policy.undo_after, self._run.charter.base
-        if not (after and base):
-            return False
-        return all(r.digest != base.digest for r in self._run.head.revisions if r.number < after)
 
     def with_undo(self, wish: Wish) -> Wish:
         entry, policy, base = wish.entry, wish.policy, self._run.charter.base

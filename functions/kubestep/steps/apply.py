@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from kubestep.model.errors import (
     ConflictError,
+    DyingHomeError,
     MissingError,
     NotOursError,
     RejectedError,
@@ -47,7 +48,7 @@ def _apply(run: Run, planned: Change) -> None:
     try:
         change, entry, live = _decide_again(run, planned)
         return _note(run, planned, change, driver.apply(change, entry) if change.writes else live)
-    except (RejectedError, MissingError, NotOursError) as error:
+    except (RejectedError, MissingError, DyingHomeError, NotOursError) as error:
         declared = run.shared(_entries)[planned.identity].object
         if planned.effect != "replaced" and (warning := excuse(run, declared, error)):
             if not isinstance(error, NotOursError):

@@ -102,13 +102,16 @@ class _Diff:
             if change.stand_in:
                 # Only a leaver's stand-in is scheduled, so Apply works this one out again.
                 change.deferred, change.writes, change.stand_in = bool(change.writes), [], None
-            drifted = change.effect != "replaced" and self._was_remade(entry.identity, live)
+            drifted = change.effect != "replaced" and self._has_drifted(entry.identity, live)
             return Decision(entry=entry, change=change, drifted=drifted)
         except SupersededError:
             raise
         except (KubestepError, TransientError) as error:
+            was_read = entry is not None or live is not None
+            drifted = was_read and self._has_drifted(declared.identity, live)
             entry = entry or planner.claims.placeholder_for(declared)
-            return Decision(entry=entry, change=self._postponed(entry, live, error))
+            change = self._postponed(entry, live, error)
+            return Decision(entry=entry, change=change, drifted=drifted)
 
     def _postponed(self, entry: Entry, live: Object | None, error: Exception) -> Change:
         """Leaves the decision to Apply if the error may be gone by then, and else raises it."""
@@ -120,7 +123,7 @@ class _Diff:
             check=self._run.drivers.of(identity).check_for(entry.object),
         )
         if not self._run.is_plan and excuse(self._run, entry.object, error):
-            if change.check and isinstance(error, MissingError):
+            if change.check and isinstance(error, TransientError):
                 change.check.may_be_absent = True
             else:
                 change.check = None
@@ -161,7 +164,7 @@ class _Diff:
         with suppress(*((KubestepError, TransientError) if self._policy.carry_on else ())):
             live = self._read(entry)
             removal.present = live is not None
-            decision.drifted = live is None and entry.identity in self._planner.claims.committed
+            decision.drifted = self._has_drifted(entry.identity, live)
             if live is not None:
                 live = (
                     self._run.drivers.of(entry.identity).complete(live)
@@ -173,9 +176,7 @@ class _Diff:
                 removal.effect, removal.reason = fate.effect, fate.reason
                 if self._run.release in standing.claims:
                     # By this a restore knows the object again, once its marks have been removed.
-                    entry.uid = uid_of(live)
-                else:
-                    decision.drifted = self._was_remade(entry.identity, live)
+                    entry.uid, decision.drifted = uid_of(live), False
                 removal.present = (
                     self._run.release in standing.claims
                     or entry.identity in self._planner.claims.committed
@@ -184,9 +185,10 @@ class _Diff:
             removal.handed_back = decision.change is not None
         return decision
 
-    def _was_remade(self, identity: Identity, live: Object | None) -> bool:
-        committed = self._planner.claims.committed.get(identity)
-        return bool(committed and live and committed.uid not in ("", uid_of(live)))
+    def _has_drifted(self, identity: Identity, live: Object | None) -> bool:
+        if (committed := self._planner.claims.committed.get(identity)) is None:
+            return False
+        return live is None or committed.skipped or committed.uid not in ("", uid_of(live))
 
     def _doomed(self) -> set[Identity]:
         removals = (decision.removal for decision in list(self.decisions))

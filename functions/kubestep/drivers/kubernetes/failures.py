@@ -8,6 +8,7 @@ from kubestep.model.errors import (
     ARRIVAL_PATIENCE,
     AccessError,
     ConflictError,
+    DyingHomeError,
     MissingError,
     RejectedError,
     TransientError,
@@ -21,7 +22,7 @@ ACCESS_PATIENCE = 30.0
 _NO_RIGHT = re.compile(r'User ".*" cannot \w+ resource|forbidden: User ".*" cannot \w+ path')
 _DENIED = re.compile(r"denied the request|ValidatingAdmissionPolicy '")
 _WEBHOOK_DOWN = re.compile(r"failed calling webhook|conversion webhook for")
-_NOT_YET = re.compile(r"being terminated|is terminating|status unknown for quota")
+_DYING_HOME = re.compile(r"being terminated|is terminating")
 _VERSION_GONE = re.compile(r"request to convert CR (?:to|from) an invalid group/version: (\S+)")
 _VERSION_OUTGROWN = re.compile(r"to last applied version: .*field not declared in schema", re.S)
 _MALFORMED = re.compile(
@@ -124,7 +125,9 @@ def _by_code(code: int, status: Object, message: str) -> Exception:
             if gone
             else TransientError(message, ARRIVAL_PATIENCE)
         )
-    if code in (408, 410, 429) or code > 500 or _NOT_YET.search(message):
+    if _DYING_HOME.search(message):
+        return DyingHomeError(message)
+    if code in (408, 410, 429) or code > 500 or "status unknown for quota" in message:
         return TransientError(message)
     return RejectedError(message, "policy" if code == 403 else "schema")
 
