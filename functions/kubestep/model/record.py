@@ -98,6 +98,12 @@ class Record(Document):
         )
 
 
+class ResolvedSecrets(Document):
+    """Reads a record without the cost of its objects."""
+
+    secrets: list[str] = []
+
+
 class Target(Record):
     """A record to reach: a revision, or a manifest that has yet to meet the cluster."""
 

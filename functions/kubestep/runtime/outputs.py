@@ -10,11 +10,11 @@ from kubestep.model.identity import Identity, Object, Reference
 from kubestep.model.kinds import SECRET
 from kubestep.model.ownership import Ownership
 from kubestep.model.plan import Report
-from kubestep.model.record import Entry, OutputSource, Record
+from kubestep.model.record import Entry, OutputSource
 from kubestep.model.request import Request
 from kubestep.runtime.ledger import Ledger
 from kubestep.runtime.references import look_up
-from kubestep.runtime.run import Run
+from kubestep.runtime.run import Run, conceal_former_secrets
 from kubestep.runtime.skipping import skippable
 
 
@@ -72,8 +72,8 @@ def _learn_secrets_of(run: Run, live: Object) -> None:
     writers = {*marks.claims, *managers.patchers_of(live, ledger.starting_with)}
     ledger.staying(writers - {run.release}, Identity.of(live))
     run.conceal(set(run.unfinished.secrets))
-    for revision in run.head.revisions if marks.kept_by else []:
-        run.conceal(set(run.store.read(revision.key, Record).secrets))
+    if marks.kept_by:
+        run.shared(conceal_former_secrets)
 
 
 def _value_before_expiry(run: Run, job: Entry, source: OutputSource) -> str:

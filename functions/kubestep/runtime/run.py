@@ -14,7 +14,7 @@ from kubestep.model.head import LEASE_SECONDS, Head
 from kubestep.model.identity import Identity
 from kubestep.model.plan import Change, Report, Result, Schedule
 from kubestep.model.pointer import Pointer
-from kubestep.model.record import Record, Target
+from kubestep.model.record import Record, ResolvedSecrets, Target
 from kubestep.model.redaction import MASK, Redactor, secret_values
 from kubestep.model.stored import Document
 from kubestep.runtime.telemetry import logger
@@ -208,6 +208,13 @@ class Run:
         by_effect.pop("unchanged", None)
         logger.info("Results", counts=counts, objects={k: v[:100] for k, v in by_effect.items()})
         return pointer.model_copy(update={"reports": pointer.reports + 1})
+
+
+def conceal_former_secrets(run: Run) -> None:
+    """For `Run.shared`. An object may have kept one, or got it back by `kubectl rollout undo`."""
+    for revision in run.head.revisions:
+        if former := run.store.find(revision.key, ResolvedSecrets):
+            run.conceal(set(former.secrets))
 
 
 def _secrets(record: Record) -> set[str]:

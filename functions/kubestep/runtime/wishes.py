@@ -13,7 +13,7 @@ from kubestep.model.plan import Change
 from kubestep.model.record import Entry, Found, Settings
 from kubestep.model.redaction import MASK
 from kubestep.runtime.claims import Claims
-from kubestep.runtime.run import Run
+from kubestep.runtime.run import Run, conceal_former_secrets
 
 REPLACING = Policy(settings=Settings(replace=True))
 
@@ -81,6 +81,8 @@ class Wishes:
 
     def change(self, entry: Entry, live: Object | None, preview: Preview) -> Change:
         driver = self._run.drivers.of(entry.identity)
+        if preview.fields:
+            self._run.shared(conceal_former_secrets)
         if live and preview.fields and Ownership.of(live).kept_by:
             # No record at hand says which of its values came from secret references.
             for field in preview.fields:
