@@ -180,5 +180,8 @@ class Driver(Protocol):
         object in the release's current revision, unless that is being undone.
         """
 
+    def deletion_note(self, committed: Entry | None) -> str:
+        """What `delete` would do that its name does not say, if anything."""
+
     def delete_without_volumes(self, live: Object) -> None:
         """Start deleting, but leave the data that the object would take along."""

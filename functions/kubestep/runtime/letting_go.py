@@ -39,6 +39,9 @@ def judge(
         only = partial(_outlives_force, planner) if is_forced else None
         reason = run.drivers.of(entry.identity).objection(live, leaving, only)
         fate = Fate("keep", reason) if reason else fate
+    if fate.kind == "delete":
+        note = run.drivers.of(entry.identity).deletion_note(_in_force(run, planner, entry))
+        fate = Fate("delete", note)
     if run.release in standing.claims or fate.kind == "release":
         return fate, standing
     # A step that is repeated finds its own work done, and reports it as it did the first time.
@@ -76,22 +79,26 @@ def let_go(run: Run, removal: Removal) -> None:
         return
     if fate.kind == "delete":
         if not is_terminating(live):
-            result.warnings += _delete(run, entry, planner.claims.committed.get(identity), live)
+            result.warnings += _delete(run, entry, _in_force(run, planner, entry), live)
         await_removal(planner.read(entry), uid_of(live))
     else:
         _step_back(run, planner, entry, live, fate, standing, result)
     run.note(result)
 
 
-def _delete(run: Run, entry: Entry, committed: Entry | None, live: Object) -> list[str]:
+def _in_force(run: Run, planner: Planner, entry: Entry) -> Entry | None:
     """Only a version that was committed, and is not being undone, may take anything along."""
-    driver = run.drivers.of(entry.identity)
+    committed = planner.claims.committed.get(entry.identity)
     is_undone = run.policy.undoes or committed is None or committed.digest != entry.digest
-    if is_undone and has_volumes(live):
+    return None if is_undone or entry.identity in run.policy.preserved else committed
+
+
+def _delete(run: Run, entry: Entry, in_force: Entry | None, live: Object) -> list[str]:
+    driver = run.drivers.of(entry.identity)
+    if in_force is None and has_volumes(live):
         driver.delete_without_volumes(live)
         return [_VOLUMES_STAY] if deletes_its_volumes(entry.object) else []
-    is_preserved = is_undone or entry.identity in run.policy.preserved
-    driver.delete(live, committed=None if is_preserved else committed)
+    driver.delete(live, committed=in_force)
     return []
 
 

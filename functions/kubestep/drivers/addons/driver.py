@@ -139,11 +139,11 @@ class AddonDriver:
     def delete(
         self, live: Object, successor: Object | None = None, committed: Entry | None = None
     ) -> None:
-        """Only a committed `Preserve: false` counts: what is undone may have found the software."""
         confirm_unchanged(self._api.read(live["metadata"]["name"]), uid_of(live), version_of(live))
-        self._writer.delete(
-            live, preserve=committed is None or committed.object["spec"]["preserve"]
-        )
+        self._writer.delete(live, preserve=_preserves(committed))
+
+    def deletion_note(self, committed: Entry | None) -> str:
+        return f"its software {'stays running' if _preserves(committed) else 'goes with it'}"
 
     def delete_without_volumes(self, live: Object) -> None:
         self.delete(live)
@@ -165,3 +165,8 @@ class AddonDriver:
             return bool(KubernetesApi(self._context).get("/api/v1/nodes", limit=1)["items"])
         except (KubestepError, TransientError):
             return True
+
+
+def _preserves(committed: Entry | None) -> bool:
+    """Only a committed `Preserve: false` counts: what is undone may have found the software."""
+    return committed is None or bool(committed.object["spec"]["preserve"])

@@ -122,5 +122,8 @@ class KubernetesDriver:
     ) -> None:
         self._writer.delete(live, successor)
 
+    def deletion_note(self, committed: Entry | None) -> str:
+        return ""
+
     def delete_without_volumes(self, live: Object) -> None:
         Volumes(self._reader, self._discovery, self._writer).delete_without(live)
