@@ -107,7 +107,7 @@ def _read_source(source: Source, budget: Budget, substituter: Substituter, into:
                 raise Fault(str(fault), line) from None
             into.objects.append(Declared(obj, location))
     if len(into.objects) == count_before and not has_empty_array:
-        raise Fault("there are no objects in it. To deploy none and prune the rest, write '[]'.")
+        raise Fault("there are no objects in it. Write '[]' there to prune what it had.")
 
 
 def _objects_in(value: Any, document: Document, line: int) -> Iterator[tuple[Object, int]]:
