@@ -1,7 +1,12 @@
 import base64
 import json
 
-from tests.objects import CRASHING_IMAGE, config_map, job, manifest, secret, uid
+import pytest
+
+from kubestep_tools.cli.events import Step
+from kubestep_tools.cli.execution import Execution
+from tests.objects import CRASHING_IMAGE, annotated, config_map, job, manifest, secret, uid
+from tests.transaction.staging import Release, settings
 
 
 def test_a_release_can_be_applied_rolled_back_deleted_and_brought_back(
@@ -132,6 +137,54 @@ def test_without_a_terminal_or_yes_the_plan_is_shown_and_nothing_done(
     assert kubestep("forget", "web", "--yes").status == 0
     assert uid(kube.get("ConfigMap", "settings", namespace)) == uid(before)
     assert kubestep("status", "web", "--json").json["state"] == "forgotten"
+
+
+@pytest.mark.parametrize(("action", "state"), [("forget", "forgotten"), ("delete", "deleted")])
+def test_a_release_ended_by_hand_is_not_flagged_once_its_resource_goes(
+    kubestep, deploy, action, state
+):
+    resource = deploy("Web", config_map("settings"))
+    assert kubestep(action, "web", "--yes").status == 0
+    assert (resource.release in kubestep("status").out) == (action == "delete")
+
+    assert resource.delete().ok
+
+    assert kubestep("status", "--json").json == {"releases": []}
+    [release] = kubestep("status", "--all", "--json").json["releases"]
+    assert (release["state"], release["differs_from_cloudformation"]) == (state, False)
+
+
+def test_a_warning_comes_once_and_names_the_users_file(kubestep, cluster, file_of, namespace):
+    hook = annotated(config_map("hook", namespace), {"helm.sh/hook": "test"})
+
+    [warning] = kubestep("apply", "shop/Web", "-f", file_of(hook), "-y", "--json").json["warnings"]
+
+    assert warning.startswith("app.json, line 1: ") and "Helm hook" in warning
+
+
+def test_a_plan_says_whether_an_add_ons_software_goes_with_it(kubestep, deploy):
+    addons = {"vpc-cni": {"Wait": False}, "metrics-server": {"Preserve": False}}
+    deploy("Web", Addons=addons)
+
+    [plan] = kubestep("delete", "web", "--dry-run", "--json").json["plans"]
+
+    assert {each["name"]: each["reason"] for each in plan["objects"]} == {
+        "vpc-cni": "its software stays running",
+        "metrics-server": "its software goes with it",
+    }
+
+
+def test_progress_has_every_object_even_if_the_run_is_over_before_it_is_read(
+    sandbox, stack, namespace
+):
+    app = Release(sandbox, stack, namespace)
+    app.create(settings("1"), config_map("old"))
+    arn = app.update(settings("2")).pending.execution_arn
+
+    events = Execution(sandbox.client("stepfunctions"), app.store, arn).events()
+
+    told = [e.name if isinstance(e, Step) else e.result.effect for e in events if e]
+    assert told[3:] == ["Apply", "configured", "Verify", "Prune", "deleted", "Finish"]
 
 
 def test_a_new_name_inside_an_old_one_never_touches_that_release(

@@ -96,6 +96,13 @@ def may_delete(request: Request, head: Head) -> bool:
     return base.stack_id == caller.stack_id and not head.retained
 
 
+def deletes_an_ended_release(request: Request, head: Head) -> bool:
+    """The resource leaves its stack after an operator, or the cluster's end, ended the release."""
+    caller, sent = request.caller, head.sent
+    is_that_resource = caller and sent and sent.physical_id == caller.physical_id
+    return bool(is_that_resource and request.deed == "delete" and head.committed is None)
+
+
 def _is_about(sent: Sent | None, caller: Caller, request: Request) -> bool:
     """A Delete may overtake its own Create, and then meets the record of an earlier resource."""
     if sent is None or sent.physical_id == caller.physical_id:

@@ -8,7 +8,7 @@ from kubestep.model import conclusion, wording
 from kubestep.model.charter import Charter
 from kubestep.model.conclusion import LegResult
 from kubestep.model.head import SUPERSEDED, Head, Revision, Sent
-from kubestep.model.intentions import continues_a_rollback, sent_again
+from kubestep.model.intentions import continues_a_rollback, deletes_an_ended_release, sent_again
 from kubestep.model.plan import Outcome, Report, Schedule
 from kubestep.model.pointer import Pointer
 from kubestep.model.record import Record
@@ -134,6 +134,8 @@ class Ending:
         elif succeeded and continues_a_rollback(self._request, head):
             # Nothing was left to roll back, but the stack is back at its earlier properties.
             head.sent, head.sent_before = sent_again(self._request, head), None
+        elif succeeded and deletes_an_ended_release(self._request, head):
+            head.sent = head.sent_before = None
         outcome = self._outcome(succeeded=succeeded, left_unfinished=head.is_left_by(run))
         if charter and not holds_lock:
             outcome.causes = outcome.causes or [SUPERSEDED]

@@ -3,15 +3,15 @@
 import json
 import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from kubestep.aws import explained
 from kubestep.model.errors import RUN_FAILED, TransientError
-from kubestep.model.head import LegName
-from kubestep.model.identity import Identity
-from kubestep.model.plan import Effect, Outcome, Report, Result
+from kubestep.model.plan import Outcome
 from kubestep.model.pointer import Pointer
 from kubestep.store import RunKeys, Store
+from kubestep_tools.cli.events import Event, Step, Waiting
+from kubestep_tools.cli.reports import Reports
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 1.5
 _EVENTS_PER_PAGE = 100
@@ -19,52 +19,6 @@ _EVENTS_PER_PAGE = 100
 _OUTAGE_PATIENCE = 60
 _WATCHDOG_PATIENCE = 10
 _ENDINGS = {"ABORTED": "was stopped", "TIMED_OUT": "timed out", "FAILED": "failed"}
-
-
-class Step(NamedTuple):
-    name: str
-    leg: LegName
-    wave: int
-
-
-class Waiting(NamedTuple):
-    text: str
-
-
-class Done(NamedTuple):
-    result: Result
-    leg: LegName
-
-
-Event = Step | Waiting | Done
-
-
-class _Reports:
-    """Tells each result once, whether it first shows in an interim report or in the whole one."""
-
-    def __init__(self, store: Store, keys: RunKeys) -> None:
-        self._store, self._keys = store, keys
-        self._number = self._part = 0
-        self._told: set[tuple[LegName, Identity, Effect]] = set()
-
-    def handed_over(self, count: int) -> Iterator[Done]:
-        while self._number < count:
-            # Finish deletes the reports, and the outcome then has what they said.
-            if report := self._store.find(self._keys.report(self._number), Report):
-                yield from self._news(report)
-            self._number, self._part, self._told = self._number + 1, 0, set()
-
-    def so_far(self) -> Iterator[Done]:
-        """From the step that is running."""
-        while part := self._store.find(self._keys.interim_report(self._number, self._part), Report):
-            yield from self._news(part)
-            self._part += 1
-
-    def _news(self, report: Report) -> Iterator[Done]:
-        for result in report.results:
-            if (key := (report.leg, result.identity, result.effect)) not in self._told:
-                self._told.add(key)
-                yield Done(result, report.leg)
 
 
 class Execution:
@@ -75,7 +29,7 @@ class Execution:
         self.waiting_for = ""
         self._description: dict[str, Any] = {}
         self._last_event = 0
-        self._reports = _Reports(store, RunKeys(self.run))
+        self._reports = Reports(store, RunKeys(self.run))
 
     @property
     def is_over(self) -> bool:
@@ -151,7 +105,7 @@ class Execution:
 
     def _on_entering(self, kind: str, name: str, state: str | None) -> Iterator[Event]:
         pointer = self._pointer_in(state)
-        yield from self._reports.handed_over(pointer.reports)
+        yield from self._reports.handed_over(pointer.reports, self.step)
         step, waiting_for = Step(name, pointer.leg, pointer.wave), pointer.progress.waiting_for
         if kind == "TaskStateEntered" and step != self.step:
             self.step, self.waiting_for = step, ""

@@ -46,7 +46,8 @@ class Launch:
         self.may_be_running = False
         if self._upload:
             outcome.causes = [self._upload.relocated(cause) for cause in outcome.causes]
+            outcome.warnings = [self._upload.relocated(warning) for warning in outcome.warnings]
         outcome.action = outcome.action or ("plan" if self._is_plan else self.proposal.action)
         outcome.cluster, outcome.release = self.proposal.head.cluster, self.proposal.head.release
-        outcome.warnings = [*self.proposal.warnings, *outcome.warnings]
+        outcome.warnings = list(dict.fromkeys([*self.proposal.warnings, *outcome.warnings]))
         return outcome

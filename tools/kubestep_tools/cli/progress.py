@@ -10,7 +10,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from kubestep.model.plan import Outcome
-from kubestep_tools.cli.execution import Done, Event, Execution, Step, Waiting
+from kubestep_tools.cli.events import Done, Event, Step, Waiting
+from kubestep_tools.cli.execution import Execution
 from kubestep_tools.cli.results import object_line
 from kubestep_tools.cli.screen import Screen, styled
 from kubestep_tools.cli.times import duration

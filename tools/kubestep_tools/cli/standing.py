@@ -1,5 +1,6 @@
 """What a release's head says about how the release stands."""
 
+from itertools import takewhile
 from typing import Literal
 
 from kubestep.model.head import Ended, Head
@@ -25,10 +26,12 @@ def state_of(head: Head) -> State:
     if head.committed:
         return "failed" if last and not last.succeeded else "deployed"
     # A failed attempt to bring it back does not undo a release's removal.
-    done = next((ended for ended in reversed(head.runs) if ended.succeeded), None)
-    if done is None and last:
+    done = [ended for ended in head.runs if ended.succeeded]
+    if not done and last:
         return "failed"
-    return "forgotten" if done and done.action == "forget" else "deleted"
+    # The first run to leave no revision ended it. A stack's Delete after that changes nothing.
+    endings = list(takewhile(lambda ended: ended.revision is None, reversed(done)))
+    return "forgotten" if endings and endings[-1].action == "forget" else "deleted"
 
 
 def last_error(head: Head) -> Ended | None:

@@ -3,7 +3,8 @@
 from kubestep.model.plan import Result
 from kubestep.store import Store
 from kubestep_tools.cli.effects import in_order
-from kubestep_tools.cli.execution import Execution, Step
+from kubestep_tools.cli.events import Step
+from kubestep_tools.cli.execution import Execution
 from kubestep_tools.cli.results import object_line
 from kubestep_tools.cli.screen import Screen, styled
 from kubestep_tools.sandbox.cloudformation import Answer, Resource

@@ -1,0 +1,51 @@
+"""Tells each of a run's results once, from whichever file in the store shows it first."""
+
+from collections.abc import Iterable, Iterator
+
+from kubestep.model.head import LegName
+from kubestep.model.identity import Identity
+from kubestep.model.plan import Effect, Outcome, Report, Result
+from kubestep.store import RunKeys, Store
+from kubestep_tools.cli.events import Done, Step
+
+_EFFECTS_OF = {
+    "Apply": ("created", "configured", "replaced"),
+    "Prune": ("deleted", "released", "kept"),
+}
+
+
+class Reports:
+    def __init__(self, store: Store, keys: RunKeys) -> None:
+        self._store, self._keys = store, keys
+        self._number = self._part = 0
+        self._told: set[tuple[LegName, Identity, Effect]] = set()
+        self._outcome: Outcome | None = None
+
+    def handed_over(self, count: int, step: Step | None) -> Iterator[Done]:
+        """The reports up to `count`. Those that are new are from `step`."""
+        while self._number < count:
+            if report := self._store.find(self._keys.report(self._number), Report):
+                yield from self._news(report.results, report.leg)
+            elif step:
+                yield from self._news(self._from_the_outcome(step), step.leg)
+            self._number, self._part = self._number + 1, 0
+
+    def so_far(self) -> Iterator[Done]:
+        """From the step that is running."""
+        while part := self._store.find(self._keys.interim_report(self._number, self._part), Report):
+            yield from self._news(part.results, part.leg)
+            self._part += 1
+
+    def _from_the_outcome(self, step: Step) -> list[Result]:
+        """Finish deletes the reports once it has stored what they said."""
+        self._outcome = self._outcome or self._store.find(self._keys.outcome, Outcome)
+        if self._outcome is None:
+            return []
+        results = self._outcome.restored if step.leg == "back" else self._outcome.results
+        return [result for result in results if result.effect in _EFFECTS_OF.get(step.name, ())]
+
+    def _news(self, results: Iterable[Result], leg: LegName) -> Iterator[Done]:
+        for result in results:
+            if (key := (leg, result.identity, result.effect)) not in self._told:
+                self._told.add(key)
+                yield Done(result, leg)
