@@ -54,3 +54,12 @@ def test_rename_does_not_run_it_again_but_another_stack_does(
     assert [is_run_by(app), is_run_by(renamed)] == [True, False]
     succeeded(app.resource.delete())
     assert [is_run_by(renamed), is_run_by(other_app)] == [False, True]
+
+
+def test_rollback_after_a_delete_brings_the_job_back(sandbox, app, kube, namespace):
+    app.deploy(job("seed", ttlSecondsAfterFinished=3600))
+    app.by_hand(sandbox, "delete")
+
+    app.by_hand(sandbox, "rollback", revision=1)
+
+    assert kube.get("Job", "seed", namespace)

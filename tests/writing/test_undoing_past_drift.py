@@ -18,6 +18,7 @@ from tests.objects import (
     widget_crd,
 )
 from tests.ordering.releases import after
+from tests.ownership.marks import CLAIMS, ORIGIN
 from tests.writing.building import (
     edited,
     failing_job,
@@ -25,7 +26,6 @@ from tests.writing.building import (
     held,
     live,
     patch,
-    release_hold,
     succeeded,
     with_container,
 )
@@ -61,15 +61,21 @@ def undo(request, app):
 
 
 @pytest.mark.parametrize("kind", ["Namespace", "CustomResourceDefinition"])
-def test_object_that_went_with_someone_elses_container(app, kube, unique, group, undo, value, kind):
+@pytest.mark.parametrize("hangs", [False, True], ids=["gone", "stuck on a finalizer"])
+def test_object_that_went_with_someone_elses_container(
+    app, kube, namespace, unique, group, undo, value, kind, hangs
+):
     container, content = {
         "Namespace": (namespace_named(unique), config_map("inside", unique)),
-        "CustomResourceDefinition": (widget_crd(group), widget(group, "inside")),
+        "CustomResourceDefinition": (widget_crd(group), widget(group, "inside", namespace)),
     }[kind]
+    name, home = container["metadata"]["name"], content["metadata"]["namespace"]
     kube.create(container)
     app.deploy(own("1"), content, **BRIEF)
-    kube.delete(kind, container["metadata"]["name"])
-    kube.wait_for(lambda: not kube.get(kind, container["metadata"]["name"]))
+    if hangs:
+        kube.create(held(edited(content, "metadata.name", "stuck")))
+    kube.delete(kind, name)
+    kube.wait_for(lambda: not (live(kube, content, home) if hangs else kube.get(kind, name)))
 
     assert f"/inside: {SKIPPED}" in undo(own("2"))
     assert value() == "1"
@@ -131,24 +137,27 @@ def test_volume_that_the_update_made_in_place_of_a_deleted_one_stays(
     assert live(kube, old, namespace)["spec"]["accessModes"] == ["ReadWriteMany"]
 
 
-def test_object_whose_namespace_hangs_on_a_finalizer(app, kube, unique, undo, value):
-    kube.create(namespace_named(unique))
-    kube.create(held(config_map("stuck", unique)))
-    app.deploy(own("1"), config_map("inside", unique), **BRIEF)
-    kube.delete("Namespace", unique)
-    kube.wait_for(lambda: not kube.get("ConfigMap", "inside", unique))
+def test_volume_that_was_replaced_by_hand_and_then_dropped_stays(
+    app, kube, namespace, binding_class, undo
+):
+    app.deploy(old := volume_claim("data", storageClassName=binding_class), **BRIEF)
+    marks = live(kube, old, namespace)["metadata"]["annotations"]
+    new = edited(old, "spec.accessModes", ["ReadWriteMany"])
+    new = annotated(new, {name: marks[name] for name in (CLAIMS, ORIGIN)})
+    kube.kubectl("replace", "--force", "-n", namespace, "-f", "-", input=json.dumps(new))
+    kube.wait_for(lambda: live(kube, old, namespace)["status"]["phase"] == "Bound")
 
-    assert f"/inside: {SKIPPED}" in undo(own("2"))
-    assert value() == "1"
-    release_hold(kube, "ConfigMap", "stuck", unique)
+    assert f"/data: {SKIPPED}" in undo(own("2"))
+    assert live(kube, old, namespace)["spec"]["accessModes"] == ["ReadWriteMany"]
 
 
 @pytest.fixture
 def moved_by_hand(app, other_app, kube, namespace):
     """`app` still lists an object that was deleted, and that another stack has created since."""
-    app.deploy(own("1"), config_map("moved", value="ours"), **BRIEF)
+    shared = config_map("shared")
+    app.deploy(own("1"), shared, config_map("moved", value="ours"), **BRIEF)
     kube.delete("ConfigMap", "moved", namespace)
-    other_app.deploy(config_map("moved", value="theirs"))
+    other_app.deploy(shared, config_map("moved", value="theirs"), Overwrite=True)
     return kube.get("ConfigMap", "moved", namespace)
 
 

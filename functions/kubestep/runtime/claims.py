@@ -188,9 +188,9 @@ class Claims:
         )
 
     def _succeeds(self, committed: Entry, standing: Ownership) -> bool:
-        """Made anew by a release that shared it, or in a gap that this one's own run has left."""
+        """Made anew by a stack that shared it, or in a gap that this release's own run has left."""
         run = self._run
-        if {*committed.ownership.claims, *run.head.sharers} & set(standing.claims):
+        if set(map(stack_of, committed.ownership.claims)) & set(map(stack_of, standing.claims)):
             return True
         is_our_gap = run.head.unfinished and committed.identity not in run.unfinished.drifted
         return bool(is_our_gap) and standing != Ownership()

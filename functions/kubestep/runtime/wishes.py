@@ -27,7 +27,8 @@ class Wishes:
         committed = claims.committed.get(identity)
         versions = (committed, claims.known.get(identity))
         # A second try at an update that was rolled back has an undo's rights, and is no undo.
-        is_undo = self._run.policy.skips_outside_changes
+        # Nor is it one to bring a deleted release back.
+        is_undo = self._run.policy.skips_outside_changes and self._run.charter.base
         return Wish(
             entry=entry,
             policy=self._run.policy,

@@ -176,7 +176,7 @@ class _Diff:
                 removal.effect, removal.reason = fate.effect, fate.reason
                 if self._run.release in standing.claims:
                     # By this a restore knows the object again, once its marks have been removed.
-                    entry.uid, decision.drifted = uid_of(live), False
+                    entry.uid = uid_of(live)
                 removal.present = (
                     self._run.release in standing.claims
                     or entry.identity in self._planner.claims.committed

@@ -38,11 +38,13 @@ class KubernetesDriver:
             kind: crd["spec"].get("scope") == "Namespaced"
             for kind, crd in defined_kinds(objects).items()
         }
+        # A kind that was applied before takes no writes only while its CRD is being deleted.
+        applied_before = {identity.group_kind for identity in known}
         for obj in objects:
             identity = Identity.of(obj)
             if identity.group_kind not in scopes:
                 resource = self._discovery.any_version(obj["apiVersion"], identity.kind)
-                if resource and not resource.storable:
+                if resource and not resource.storable and identity.group_kind not in applied_before:
                     raise KubestepError(
                         f"{identity}: the cluster does not let objects of this kind be applied."
                     )
