@@ -178,7 +178,7 @@ class Claims:
         identity = entry.identity
         if committed := self.committed.get(identity):
             is_same = uid_of(live) in (committed.uid, self.known[identity].uid)
-            return is_same or (self._run.policy.undoes and self._succeeds(committed, standing))
+            return is_same or (self._run.policy.undoes and self._is_successor(committed, standing))
         if (earlier := self._undone_to.get(identity)) is None:
             return False
         # A replacement changes the uid, but the records still show who shared the object.
@@ -187,7 +187,7 @@ class Claims:
             for other, listing in self.ledger.staying(standing.claims, identity).items()
         )
 
-    def _succeeds(self, committed: Entry, standing: Ownership) -> bool:
+    def _is_successor(self, committed: Entry, standing: Ownership) -> bool:
         """Made anew by a stack that shared it, or in a gap that this release's own run has left."""
         run = self._run
         if set(map(stack_of, committed.ownership.claims)) & set(map(stack_of, standing.claims)):

@@ -4,10 +4,10 @@ import base64
 import json
 import re
 from collections.abc import Callable
-from difflib import get_close_matches
 from typing import Any, NamedTuple, Protocol
 
 from kubestep.model.errors import KubestepError
+from kubestep.model.suggestions import nearest
 from kubestep_tools.sandbox.template import PURE_FUNCTIONS, as_text
 
 _SUB_VARIABLE = re.compile(r"\$\{([^}]+)\}")
@@ -60,10 +60,10 @@ def is_intrinsic(node: Any) -> bool:
 
 def _refuse_a_misspelling(function: str) -> None:
     """A name that is like no other may be a macro's, or newer than this list."""
-    by_stem = {known.removeprefix("Fn::").lower(): known for known in _FUNCTIONS}
-    near = get_close_matches(function.removeprefix("Fn::").lower(), by_stem, n=1, cutoff=0.75)
+    stems = (known.removeprefix("Fn::") for known in _FUNCTIONS)
+    near = nearest(function.removeprefix("Fn::"), stems, likeness=0.75)
     if near and function not in _FUNCTIONS:
-        raise KubestepError(f"there is no function {function}. Did you mean {by_stem[near[0]]}?")
+        raise KubestepError(f"there is no function {function}. Did you mean Fn::{near}?")
 
 
 class Evaluator:
