@@ -317,18 +317,40 @@ Resources:
       DefinitionUri: ../statemachine/drift.asl.json
       DefinitionSubstitutions:
         ListReleasesFunction: !GetAtt ListReleasesFunction.Arn
+        SurveyFunction: !GetAtt SurveyFunction.Arn
         TallyFunction: !GetAtt TallyFunction.Arn
-        StateMachine: !Ref StateMachine
+        ChecksMachine: !Ref ChecksMachine
         Partition: !Ref AWS::Partition
       Role: !GetAtt DriftMachineRole.Arn
 
+  ChecksMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      DefinitionUri: ../statemachine/checks.asl.json
+      DefinitionSubstitutions:
+        StateMachine: !Ref StateMachine
+        Partition: !Ref AWS::Partition
+      Role: !GetAtt ChecksMachineRole.Arn
+
+  # These two stand in for Begin and Diff. They have the same roles, since users grant those their
+  # secrets and clusters by ARN.
   ListReleasesFunction:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile}
     Properties:
       Handler: kubestep.steps.list_releases.handler
-      Role: !GetAtt RoundRole.Arn
-      MemorySize: 1024
+      Role: !GetAtt BeginRole.Arn
+      MemorySize: 3008
+      Timeout: 900 # A service that hangs must not end the round.
+
+  SurveyFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Handler: kubestep.steps.survey.handler
+      Role: !GetAtt ClusterStepsRole.Arn
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
+      MemorySize: 3008
 
   TallyFunction:
     Type: AWS::Serverless::Function
@@ -973,11 +995,12 @@ Resources:
               - Effect: Allow
                 Action: s3:GetObject
                 Resource: [!Sub "${Bucket.Arn}/releases/*/head.json", !Sub "${Bucket.Arn}/releases/*/drift.json.gz"]
+              - {Effect: Allow, Action: s3:PutObject, Resource: !Sub "${Bucket.Arn}/releases/*/drift.json.gz"}
               - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt Bucket.Arn}
               - !If
                 - HasKey
                 - Effect: Allow
-                  Action: kms:Decrypt
+                  Action: [kms:Decrypt, kms:GenerateDataKey]
                   Resource: !Ref KmsKeyArn
                   Condition: {StringEquals: {kms:ViaService: !Sub "s3.${AWS::Region}.amazonaws.com"}}
                 - !Ref AWS::NoValue
@@ -998,7 +1021,27 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: lambda:InvokeFunction
-                Resource: [!GetAtt ListReleasesFunction.Arn, !GetAtt TallyFunction.Arn]
+                Resource: [!GetAtt ListReleasesFunction.Arn, !GetAtt SurveyFunction.Arn, !GetAtt TallyFunction.Arn]
+              - {Effect: Allow, Action: states:StartExecution, Resource: !Ref ChecksMachine}
+              - Effect: Allow
+                Action: [states:DescribeExecution, states:StopExecution]
+                Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${ChecksMachine.Name}:*
+              - Effect: Allow
+                Action: [events:DescribeRule, events:PutRule, events:PutTargets]
+                Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/StepFunctionsGetEventsForStepFunctionsExecutionRule
+
+  ChecksMachineRole:
+    Type: AWS::IAM::Role
+    Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: states.amazonaws.com}}]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
               - {Effect: Allow, Action: states:StartExecution, Resource: !Ref StateMachine}
               # Without states:StopExecution, stopping a round lets a mend that is under way finish.
               - Effect: Allow

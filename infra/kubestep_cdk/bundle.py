@@ -21,6 +21,9 @@ PACKAGING = {
     "DefinitionUri: ../statemachine/drift.asl.json": (
         "DefinitionUri: {Bucket: !Ref AssetBucket, Key: !Ref DriftDefinitionKey}"
     ),
+    "DefinitionUri: ../statemachine/checks.asl.json": (
+        "DefinitionUri: {Bucket: !Ref AssetBucket, Key: !Ref ChecksDefinitionKey}"
+    ),
     "\nParameters:\n": (
         "\nParameters:\n"
         "  AssetBucket: {Type: String}\n"
@@ -28,6 +31,7 @@ PACKAGING = {
         "  HelmKey: {Type: String}\n"
         "  DefinitionKey: {Type: String}\n"
         "  DriftDefinitionKey: {Type: String}\n"
+        "  ChecksDefinitionKey: {Type: String}\n"
     ),
 }
 

@@ -19,6 +19,7 @@ def nested_stack(scope: Construct, parameters: Mapping[str, str]) -> CfnStack:
     root = app_root()
     definition = Asset(scope, "Definition", path=str(root / "statemachine" / "kubestep.asl.json"))
     drift = Asset(scope, "DriftDefinition", path=str(root / "statemachine" / "drift.asl.json"))
+    checks = Asset(scope, "ChecksDefinition", path=str(root / "statemachine" / "checks.asl.json"))
     # `cdk list`, `cdk destroy` and a deploy of other stacks ask for no bundling.
     wanted = Stack.of(scope).bundling_required
     stack = CfnStack(
@@ -31,6 +32,7 @@ def nested_stack(scope: Construct, parameters: Mapping[str, str]) -> CfnStack:
             "HelmKey": _helm(scope).s3_object_key if wanted else "not-bundled",
             "DefinitionKey": definition.s3_object_key,
             "DriftDefinitionKey": drift.s3_object_key,
+            "ChecksDefinitionKey": checks.s3_object_key,
             **parameters,
         },
     )

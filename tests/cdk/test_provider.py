@@ -40,6 +40,7 @@ def test_provider_deploys_the_shipped_template_changed_only_in_where_the_code_is
     assert changed == {
         *("CodeUri", "ContentUri", "DefinitionUri"),
         *("AssetBucket", "CodeKey", "HelmKey", "DefinitionKey", "DriftDefinitionKey"),
+        "ChecksDefinitionKey",
     }
     assert "../" not in path.read_text()
     assert lint(path) == []

@@ -27,6 +27,7 @@ def test_init_writes_the_whole_app_and_may_be_repeated(kubestep, tmp_path):
     needed = {f"functions/{name}" for name in code if not name.endswith((".pyc", "py.typed"))}
     needed |= {"samconfig.toml", "infra/template.yaml"}
     needed |= {"statemachine/kubestep.asl.json", "statemachine/drift.asl.json"}
+    needed |= {"statemachine/checks.asl.json"}
     assert written.keys() == needed
     assert written["infra/template.yaml"] == (app_root() / "infra/template.yaml").read_bytes()
     assert kubestep("init", "provider", "--json").json["written"] == []

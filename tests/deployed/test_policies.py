@@ -13,6 +13,8 @@ pytestmark = pytest.mark.xdist_group("stories")
 
 TEMPLATE = Template(app_root() / "infra" / "template.yaml")
 DEPLOYER = "Deployer"
+# Users grant their secrets and clusters to these steps' roles, so the drift round has to use them.
+LOOKING_ON = {"ListReleases": "Begin", "Survey": "Diff"}
 # Rights that are used without any call that the sandbox could show.
 UNSEEN = {
     "logs:CreateLogStream": "Lambda writes the logs",
@@ -67,7 +69,7 @@ def test_every_right_is_used(own_sandbox, decisions):
         own = [it for it in decisions if it.step == right.holder]
         return any(applies(statement, it.role, it.access) for it in own)
 
-    grants = granted(own_sandbox.template)
+    grants = {it for it in granted(own_sandbox.template) if it.holder not in LOOKING_ON}
     unused = [it for it in grants if it.action not in UNSEEN and not is_used(it)]
     # These have the role of all steps that reach the cluster, which users' roles trust by its ARN.
     assert sorted((it.holder, it.action, it.resource[-9:]) for it in unused) == [
@@ -75,12 +77,22 @@ def test_every_right_is_used(own_sandbox, decisions):
     ]
 
 
-def test_only_begin_may_pull_from_ecr_and_only_from_the_repositories_named():
+def test_steps_that_have_anothers_role_only_read_with_it(own_sandbox, decisions):
+    roles = {it.step: it.role for it in own_sandbox.template.functions()}
+
+    actions = {it.access.action for it in decisions if it.step in LOOKING_ON}
+
+    assert all(roles[step] == roles[other] for step, other in LOOKING_ON.items())
+    reads = {"s3:GetObject", "s3:ListBucket", "eks:DescribeCluster", "sts:AssumeRole"}
+    assert reads <= actions <= {*reads, "kms:Decrypt"}
+
+
+def test_only_begins_role_may_pull_from_ecr_and_only_from_the_repositories_named():
     repository = "arn:aws:ecr:eu-west-1:123456789012:repository/charts/*"
 
     def rights(**parameters):
         grants = granted(TEMPLATE.with_parameters(parameters))
-        return {it for it in grants if it.action.startswith("ecr")}
+        return {it for it in grants if it.action.startswith("ecr") and it.holder not in LOOKING_ON}
 
     pulls = ("BatchGetImage", "GetDownloadUrlForLayer", "ListImages")
     pulls += ("BatchImportUpstreamImage", "CreateRepository")  # through a cache

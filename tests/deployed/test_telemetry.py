@@ -9,7 +9,7 @@ from tests.deployed import stories
 pytestmark = pytest.mark.xdist_group("stories")
 
 OUTSIDE_THE_WORKFLOW = {"Trigger", "Watchdog"}
-OF_ALL_RELEASES = {"ListReleases", "Tally"}
+OF_ALL_RELEASES = {"ListReleases", "Survey", "Tally"}
 
 
 def records(story, having):

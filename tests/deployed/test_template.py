@@ -23,7 +23,7 @@ def test_template_fits_every_partition():
     assert "arn:aws" not in TEMPLATE.read_text()
 
 
-@pytest.mark.parametrize("machine", ["StateMachine", "DriftMachine", "PlanMachine"])
+@pytest.mark.parametrize("machine", Template(TEMPLATE).ids("AWS::Serverless::StateMachine"))
 def test_definition_is_valid_with_the_templates_substitutions(tmp_path, machine):
     definition = Template(TEMPLATE).definition(machine)
     assert not re.findall(r"\$\{\w+\}", definition)
@@ -41,7 +41,8 @@ def test_definition_is_valid_with_the_templates_substitutions(tmp_path, machine)
         ({}, set()),
         (
             NETWORK,
-            {"Adopt", "Render", "Diff", "DeleteImmutable", "Apply", "Hook", "Verify", "Prune"},
+            {"Adopt", "Render", "Diff", "DeleteImmutable", "Apply", "Hook", "Verify", "Prune"}
+            | {"Survey"},
         ),
     ],
 )

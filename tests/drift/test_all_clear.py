@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kubestep.features.drift.rounds import watched_releases
+from kubestep.features.drift.rounds import count_drifted
 from tests.objects import annotated, config_map, widget, widget_crd
 
 
@@ -53,5 +53,4 @@ def test_a_run_takes_out_of_the_last_check_only_what_it_has_mended(app, hand, sa
     app.by_hand("reconcile", remove_added=True)
     assert remaining() == {}
     [metric] = (line for line in sandbox.logs(mark).splitlines() if "ReleasesDrifted" in line)
-    others = [each for each in watched_releases(app.store) if each.check.objects]
-    assert json.loads(metric)["ReleasesDrifted"] == [len(others)]
+    assert json.loads(metric)["ReleasesDrifted"] == [count_drifted(app.store)]

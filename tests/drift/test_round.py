@@ -1,17 +1,28 @@
 """The shipped drift machine, from its start to its metrics and events."""
 
 import json
+import re
+import time
 
 import pytest
 
+from kubestep.features.drift.check import LONGEST_ERROR
+from kubestep.features.drift.rounds import BATCH_SIZE, Batch, Findings, Listed, Round, Totals
+from kubestep.run.spec import Cluster
+from kubestep.store.bucket import head_key
+from kubestep.store.head import Head
+from kubestep.store.names import Release
 from kubestep_tools.sandbox.aws.account import arn
+from kubestep_tools.sandbox.faults import Fault
 from tests.drift.conftest import Drifting
-from tests.objects import config_map, secret
+from tests.objects import config_map, deployment, secret
 from tests.support.app import App
+from tests.support.interleaving import holding
 
 pytestmark = pytest.mark.xdist_group("round")
 
 MOST_HISTORY_EVENTS, MOST_PAYLOAD_BYTES = 25_000, 262_144
+STATES = ("drifted", "mended", "unchecked")
 
 
 @pytest.fixture
@@ -95,14 +106,121 @@ def test_a_round_reports_mends_and_ignores_as_each_release_says(provider, releas
     assert {provider.template.property(it, "MetricName") for it in alarms} < metrics.keys()
 
 
-def test_200_releases_that_all_need_mending_fit_in_a_round(provider, release):
+def test_5000_releases_that_all_need_mending_fit_in_a_round(provider, release):
     Drifting(release("Mended", OnDrift="mend")).edit("a")
-    longest = {"cluster": "c" * 100, "release": "r" * 384, "mend": False}
 
-    history = provider.machine.history(provider.check_drift()["executionArn"])
+    execution = provider.check_drift()
 
-    assert 200 * len(history) < MOST_HISTORY_EVENTS
-    assert len(json.dumps([longest] * 200)) < MOST_PAYLOAD_BYTES / 2
+    history = provider.machine.history(execution["executionArn"])
+    assert execution["output"]["counts"]["mended"] == 1
+    assert (5000 // BATCH_SIZE + 1) * len(history) < MOST_HISTORY_EVENTS
+
+
+def test_largest_state_of_a_round_fits():
+    listed = [Listed(cluster="c" * 100, release="r" * 384, access=31)] * BATCH_SIZE
+    texts = dict.fromkeys(("name", "arn", "endpoint", "login_function"), "x" * 150)
+    cluster = Cluster(ca_pem="x" * 1200, version="1.34", created_at=time.time(), **texts)
+    batch = Batch(listed_at=0, releases=listed, clusters=[cluster] * BATCH_SIZE, last=listed[0].key)
+    named = dict.fromkeys(STATES, ["n" * 485] * 100)
+    errors = dict.fromkeys(range(BATCH_SIZE), "e" * LONGEST_ERROR)
+
+    state = Round(
+        execution="x" * 200, batch=batch, totals=Totals(**named), findings=Findings(errors=errors)
+    )
+
+    assert len(state.model_dump_json()) < MOST_PAYLOAD_BYTES
+
+
+def checked_in_full(provider):
+    """Runs a round. Returns its output, and the releases that got an execution of their own."""
+    mark = provider.log_mark()
+    output = provider.check_drift()["output"]
+    lines = (json.loads(it) for it in provider.logs(mark).splitlines() if '"step":"Begin"' in it)
+    return output, {line["release"] for line in lines}
+
+
+def test_only_what_is_new_gets_an_execution(provider, release, unique):
+    secrets, name = provider.client("secretsmanager"), f"kubestep/{unique}"
+    secrets.create_secret(Name=name, SecretString="first-password")
+    referring = config_map("db", value=f"{{{{resolve:secretsmanager:{name}}}}}")
+    busy, rotated = release("Busy", deployment("web")), release("Rotated", referring)
+    added, gone = release("Added"), release("Gone")
+    assert checked_in_full(provider)[1] == set()
+    first = Drifting(busy).last
+    assert (first.revision, first.objects, first.error) == (1, [], "")
+
+    Drifting(busy).kubectl("rollout", "restart", "deployment/web")
+    Drifting(added).kubectl("annotate", "configmap", "a", "note=typed-by-hand")
+    Drifting(gone).kubectl("delete", "configmap", "a")
+    secrets.put_secret_value(SecretId=name, SecretString="second-password")
+    output, in_full = checked_in_full(provider)
+    assert output["drifted"] == named(rotated, added, gone)
+    assert in_full == {rotated.release, added.release, gone.release}
+    assert Drifting(busy).last.checked_at > first.checked_at
+
+    execution = provider.check_drift()
+    history = json.dumps(provider.machine.history(execution["executionArn"]), default=str)
+    assert not re.search("-password|typed-by-hand", history)
+
+    Drifting(added).kubectl("annotate", "configmap", "a", "note-")
+    output, in_full = checked_in_full(provider)
+    assert output["drifted"] == named(rotated, gone)
+    assert (in_full, output["unchecked"]) == ({rotated.release, added.release}, [])
+
+
+def test_quiet_round_goes_through_its_batches_in_four_states_each(provider, release):
+    app = release("Web")
+    head = app.head
+    # Releases that have been deleted, whose names come before and after this one's.
+    for number in range(BATCH_SIZE + 2):
+        name = f"{'Az'[number % 2]}/Ended{number}"
+        ended = Head(cluster=head.cluster, release=name)
+        app.store.write(head_key(Release(head.cluster, name)), ended)
+    batches = -(-len(list(app.store.releases())) // BATCH_SIZE)
+
+    execution = provider.check_drift()
+
+    assert len(provider.machine.states(execution["executionArn"])) == 4 * batches > 4
+    assert execution["output"]["counts"] == {"releases": 1} | dict.fromkeys(STATES, 0)
+    app.store.delete(key for key in app.store.keys("releases/") if "/Ended" in key)
+
+
+def test_every_release_gets_a_check_of_its_own_if_the_survey_dies(provider, release):
+    quiet, edited = release("Quiet"), release("Edited")
+    Drifting(edited).edit("a")
+
+    with provider.intercept(lambda it: Fault.kill_before() if it.function == "Survey" else None):
+        output, in_full = checked_in_full(provider)
+
+    assert (output["drifted"], output["unchecked"]) == (named(edited), [])
+    assert in_full == {quiet.release, edited.release}
+
+
+def test_cluster_that_does_not_answer_hides_no_drift_and_costs_no_execution(provider, release):
+    app = release("Web")
+    Drifting(app).edit("a")
+    provider.check_drift()
+
+    with provider.intercept(lambda it: Fault.status(503) if it.service == "kubernetes" else None):
+        output, in_full = checked_in_full(provider)
+
+    assert (output["drifted"], output["unchecked"], in_full) == (named(app), named(app), set())
+    assert "injected fault" in Drifting(app).last.error
+    assert provider.check_drift()["output"]["unchecked"] == []
+
+
+def test_survey_proves_nothing_once_a_run_has_come_after_it(provider, release):
+    app = release("Web")
+
+    with holding(provider, lambda call: call.function == "Tally") as has_arrived:
+        started = provider.client("stepfunctions").start_execution(
+            stateMachineArn=provider.drift_machine_arn
+        )
+        has_arrived()
+        app.deploy(config_map("a", value="2"))
+
+    assert provider.machine.wait(started["executionArn"])["output"]["unchecked"] == []
+    assert Drifting(app).last is None
 
 
 def test_rounds_leave_nothing_behind_and_announce_drift_once(provider, release, events):

@@ -4,7 +4,7 @@ Diff judges each object alone. This module sees them all together, so it also se
 on other objects' decisions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kubestep.model import order
 from kubestep.model.objects.identity import Identity
@@ -19,7 +19,13 @@ def goes_first(identity: Identity, leg: Leg) -> bool:
     return leg.rights.undoes and order.is_admission(identity)
 
 
-def with_doubts_settled(decisions: Sequence[Decision], leg: Leg) -> list[Decision]:
+def settled(decisions: Iterable[Decision], leg: Leg) -> list[Decision]:
+    """Returns the decisions by identity, with what follows for each from the others."""
+    ordered = sorted(decisions, key=lambda decision: decision.entry.identity)
+    return _with_contents_remade(_with_doubts_settled(ordered, leg))
+
+
+def _with_doubts_settled(decisions: Sequence[Decision], leg: Leg) -> list[Decision]:
     """Fails each rejected change, unless the release changes something that could lift that."""
     changes = [decision.change for decision in decisions if decision.change]
     changed = {change.identity for change in changes if change.is_write and not change.doubt}
@@ -27,17 +33,17 @@ def with_doubts_settled(decisions: Sequence[Decision], leg: Leg) -> list[Decisio
         d.removal.identity for d in decisions if d.removal and goes_first(d.removal.identity, leg)
     }
 
-    def settled(decision: Decision) -> Decision:
+    def judged(decision: Decision) -> Decision:
         change = decision.change
         if not (change and change.doubt and changed.isdisjoint(change.doubt.unless_changed)):
             return decision
         failure = Change(identity=change.identity, effect="failed", reason=change.doubt.reason)
         return decision.model_copy(update={"change": failure})
 
-    return list(map(settled, decisions))
+    return list(map(judged, decisions))
 
 
-def with_contents_remade(decisions: Sequence[Decision]) -> list[Decision]:
+def _with_contents_remade(decisions: Sequence[Decision]) -> list[Decision]:
     """Creates again, changed or not, what a replaced CRD or Namespace takes with it."""
     replaced = [d.entry for d in decisions if d.change and d.change.effect == "replaced"]
     crds = defined_kinds(entry.object for entry in replaced)
@@ -93,6 +99,13 @@ def schedule_of(
         removals=[[removals[identity] for identity in layer] for layer in layers],
         expiring=[check for check in waves[-1].checks if check.expiry],
     )
+
+
+def forecast(decisions: Iterable[Decision]) -> Iterator[Result]:
+    """Yields the results that a plan shows."""
+    for decision in decisions:
+        if (item := decision.removal or decision.change) and getattr(item, "present", True):
+            yield foreseen(item)
 
 
 def foreseen(item: Change | Removal) -> Result:

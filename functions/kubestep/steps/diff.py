@@ -6,22 +6,18 @@ Its decisions go to the store, for Order to arrange.
 from collections.abc import Iterator
 from functools import partial
 
-from kubestep.engine.decide.decider import Collaborators
 from kubestep.features.charts.hooks.placement import operation_on, stored_hooks
 from kubestep.model.objects.identity import Identity, Object
 from kubestep.run.hooks import hooks_due
 from kubestep.run.plan import Decision, Decisions
 from kubestep.run.pointer import Pointer
-from kubestep.wiring import kinds
 from kubestep.wiring.step import Step, step
 
 
 @step("Diff")
 def handler(this: Step) -> Pointer:
     """Decides about as many objects as there is time for, and goes on to Order after the last."""
-    run, pre_hooks = this.run, partial(_pre_hooks, this)
-    parts = run, this.records, this.drivers, this.observer, this.planner, this.scrubber, pre_hooks
-    decider = kinds.decider_for(this.store, Collaborators(*parts))
+    run, decider = this.run, this.decider(written_first=partial(_pre_hooks, this))
     pointer = this.work(decider.layers, decider.decide, may_carry_on=False)
     pointer = pointer or run.pointer.then("Order")
     if decider.decisions and pointer.next in ("Diff", "Order"):

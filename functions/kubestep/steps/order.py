@@ -25,8 +25,7 @@ from kubestep.wiring.step import Step, step
 def handler(this: Step) -> Pointer:
     """Stores the schedule and the intent, or for a plan reports what they would be."""
     run, reporter, unfinished = this.run, this.reporter, this.records.head.unfinished
-    decisions = scheduler.with_doubts_settled(_decisions(this), run.leg)
-    decisions = scheduler.with_contents_remade(decisions)
+    decisions = scheduler.settled(_decisions(this), run.leg)
     order = scheduler.order_of(decisions, run.leg)
     hooks = stored_hooks(this.store, run)
     due, tests = due_on(run.leg, decisions, hooks), gates.tests_due(run.leg, hooks)
@@ -35,9 +34,8 @@ def handler(this: Step) -> Pointer:
     if run.spec.action == "plan":
         reporter.report.graph = [wave.layers for wave in order]
         reporter.report.hooks = {at: [h.identity for h in it] for at, it in (due | tests).items()}
-        for decision in decisions:
-            if (item := decision.removal or decision.change) and getattr(item, "present", True):
-                reporter.note(scheduler.foreseen(item))
+        for result in scheduler.forecast(decisions):
+            reporter.note(result)
         return run.pointer.then("Finish")
 
     for decision in decisions:
@@ -77,7 +75,7 @@ def _decisions(this: Step) -> list[Decision]:
             leaving = entry.model_copy(update={"leaving": True})
             removal = Removal(identity=identity, effect="deleted")
             found[identity] = Decision(entry=leaving, removal=removal)
-    return [found[identity] for identity in sorted(found)]
+    return list(found.values())
 
 
 def _note_moves(this: Step, decisions: list[Decision]) -> None:

@@ -179,18 +179,19 @@ class Store:
                 return head, result
         raise TransientError("Other runs keep changing this release's record.")
 
-    def releases(self, prefix: str = "") -> Iterator[Release]:
-        """Yields every release whose `cluster/stack/logical id` starts with `prefix`."""
-        for key in self.keys(f"releases/{prefix}"):
+    def releases(self, prefix: str = "", after: Release | None = None) -> Iterator[Release]:
+        """Yields every release whose `cluster/stack/logical id` starts with `prefix`, in order."""
+        for key in self.keys(f"releases/{prefix}", head_key(after) if after else ""):
             if key.endswith("/head.json"):
                 _, cluster, stack, logical_id, _ = key.split("/")
                 yield Release(cluster, f"{stack}/{logical_id}")
 
-    def keys(self, prefix: str) -> Iterator[str]:
-        """Yields the keys that start with `prefix`."""
+    def keys(self, prefix: str, after: str = "") -> Iterator[str]:
+        """Yields the keys that start with `prefix`, and come `after` that key."""
+        start = {"StartAfter": after} if after else {}
         with explained("S3"):
             pages = self._s3.get_paginator("list_objects_v2")
-            for page in pages.paginate(Bucket=self.bucket, Prefix=prefix):
+            for page in pages.paginate(Bucket=self.bucket, Prefix=prefix, **start):
                 yield from (item["Key"] for item in page.get("Contents", []))
 
     def delete(self, keys: Iterable[str]) -> None:

@@ -5,10 +5,10 @@ handlers see a `Step`: they pass each part to what uses it.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
@@ -27,7 +27,7 @@ from kubestep.engine.harness.scrubber import Scrubber
 from kubestep.engine.harness.telemetry import Handler, logger, observed
 from kubestep.engine.verify.pod_logs import LogKeeper
 from kubestep.model.errors import KubestepError, StalePlanError, SupersededError, TransientError
-from kubestep.model.objects.identity import ADDON_GROUP
+from kubestep.model.objects.identity import ADDON_GROUP, Object
 from kubestep.model.objects.kinds import PATCH_GROUP
 from kubestep.run import summaries
 from kubestep.run.driver import Context, Driver
@@ -36,6 +36,9 @@ from kubestep.run.pointer import Pointer, StepName
 from kubestep.run.spec import RunSpec
 from kubestep.store.bucket import RunKeys, Store, open_store
 from kubestep.wiring import kinds
+
+if TYPE_CHECKING:
+    from kubestep.engine.decide.decider import Decider
 
 # Each new plan has to be caused by a change from outside, so this many mean a fight.
 _MOST_PLANS = 12
@@ -85,6 +88,13 @@ class Step:
             awaits_readiness=awaits_readiness,
             may_carry_on=may_carry_on,
         ).work()
+
+    def decider(self, written_first: Callable[[], Iterable[Object]]) -> "Decider":
+        """Returns what decides about the leg's objects."""
+        from kubestep.engine.decide.decider import Collaborators
+
+        own = self.run, self.records, self.drivers, self.observer, self.planner, self.scrubber
+        return kinds.decider_for(self.store, Collaborators(*own, written_first))
 
     def let_go(self, removal: Removal) -> None:
         """Carries out one removal, and reports it."""

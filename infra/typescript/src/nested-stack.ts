@@ -22,6 +22,7 @@ export function nestedStack(scope: Construct, parameters: Record<string, string>
   const wanted = Stack.of(scope).bundlingRequired;
   const definition = asset("Definition", "kubestep.asl.json");
   const drift = asset("DriftDefinition", "drift.asl.json");
+  const checks = asset("ChecksDefinition", "checks.asl.json");
   const stack = new CfnStack(scope, "Stack", {
     templateUrl: asset("Template", "template.yaml").httpUrl,
     parameters: {
@@ -30,6 +31,7 @@ export function nestedStack(scope: Construct, parameters: Record<string, string>
       HelmKey: wanted ? asset("Helm", "helm.zip", hashes.helm).s3ObjectKey : "not-bundled",
       DefinitionKey: definition.s3ObjectKey,
       DriftDefinitionKey: drift.s3ObjectKey,
+      ChecksDefinitionKey: checks.s3ObjectKey,
       ...parameters,
     },
   });

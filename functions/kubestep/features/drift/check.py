@@ -10,10 +10,12 @@ from kubestep.model.fields.differences import FieldChange
 from kubestep.model.objects.identity import Identity
 from kubestep.model.stored import Document, Stored
 from kubestep.ownership.hot_fixes import IGNORED
+from kubestep.run import summaries
 from kubestep.run.plan import Outcome, Result
 from kubestep.store.head import Head
 
 NEW_CLUSTER = "The cluster was made anew: `kubestep reconcile --all` rebuilds it."
+LONGEST_ERROR = 600
 
 Verdict = Literal["none", "found", "mendable", "skipped"]
 """What a check's execution tells the round."""
@@ -70,10 +72,10 @@ class DriftCheck(Document):
     ignored: list[Identity] = []
     warnings: list[str] = []
 
-    def after(self, outcome: Outcome, head: Head, error: str, now: float) -> "DriftCheck":
-        """Returns the record after one more check. A failure hides no drift that was known."""
+    def after(self, outcome: Outcome, head: Head, now: float) -> "DriftCheck":
+        """Returns the record after one more check."""
         if not outcome.succeeded:
-            return self.model_copy(update={"run": outcome.run, "tried_at": now, "error": error})
+            return self.failed(outcome.run, " ".join(outcome.causes[:1]), now)
         # What an interrupted run has left would be let go of, and `status` tells of that.
         drifted = (it for it in outcome.results if it.effect in ("created", "configured"))
         of_objects = tuple(f"{result.identity}: " for result in outcome.results if result.warnings)
@@ -86,6 +88,21 @@ class DriftCheck(Document):
             ignored=[result.identity for result in outcome.results if result.reason == IGNORED],
             warnings=[it for it in outcome.warnings if not it.startswith(of_objects)],
         )
+
+    def failed(self, run: str, error: str, now: float) -> "DriftCheck":
+        """Returns the record after a check that failed, which hides no drift that was known."""
+        error = summaries.shortened(error, LONGEST_ERROR)
+        return self.model_copy(update={"run": run, "tried_at": now, "error": error})
+
+    def confirmed(self, run: str, head: Head, now: float) -> "DriftCheck":
+        """Returns the record after a check that found the same again."""
+        times = {"tried_at": now, "checked_at": now}
+        return self.model_copy(update={"run": run, "error": "", "revision": head.current, **times})
+
+    def says_the_same_as(self, other: "DriftCheck") -> bool:
+        """True if both found the same, whenever that was."""
+        names = ("objects", "ignored", "warnings")
+        return all(getattr(self, name) == getattr(other, name) for name in names)
 
     def has_more_than(self, earlier: "DriftCheck") -> bool:
         """True if something has drifted that had not at the earlier check."""

@@ -16,18 +16,16 @@ from kubestep.engine.finish.finisher import Finisher
 from kubestep.engine.finish.output import execution_output
 from kubestep.engine.harness.telemetry import logger, measure
 from kubestep.features.drift.check import DriftCheck, DriftedObject, Verdict, is_busy_since
-from kubestep.features.drift.rounds import watched_releases
+from kubestep.features.drift.rounds import count_drifted
 from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.fields.adaptations import plain_body
 from kubestep.model.fields.differences import FieldChange, leaves_of
 from kubestep.model.objects.identity import Object
-from kubestep.run import summaries
 from kubestep.run.plan import Outcome
 from kubestep.run.spec import RunSpec
 from kubestep.store.bucket import drift_key
 from kubestep.store.record import Record
 
-_LONGEST_ERROR = 600
 # Keeps an event far below EventBridge's 256 kB.
 _LISTED_BYTES = 50_000
 _MOST_FIELDS = 20
@@ -65,8 +63,7 @@ class DriftClearingCommitter(Committer):
             self._store.write(key, check.model_copy(update={"objects": left}))
         if not left:
             # The alarm would otherwise hold until the next round.
-            drifted = [each for each in watched_releases(self._store) if each.check.objects]
-            measure({"ReleasesDrifted": len(drifted)})
+            measure({"ReleasesDrifted": count_drifted(self._store)})
 
 
 def _still_added(drifted: DriftedObject, declared: Object) -> list[FieldChange]:
@@ -107,8 +104,7 @@ class CheckFinisher(Finisher):
         if has_yielded or head.committed is None or is_busy_since(head, request.received_at):
             return "skipped"
         earlier = store.find(key := drift_key(request.release), DriftCheck) or DriftCheck()
-        error = summaries.shortened(" ".join(outcome.causes[:1]), _LONGEST_ERROR)
-        check = earlier.after(outcome, head, error, time.time())
+        check = earlier.after(outcome, head, time.time())
         # Sent first, since a Finish that is run again would take the drift for old.
         if check.has_more_than(earlier):
             _announce_drift(outcome, check)

@@ -20,7 +20,7 @@ from kubernetes.client.configuration import Configuration
 from kubernetes.client.exceptions import ApiException
 
 from kubestep.kube.client.failures import ACCESS_PATIENCE, failure
-from kubestep.kube.client.token import token_for
+from kubestep.kube.client.token import forget_tokens, token_for
 from kubestep.model.errors import ARRIVAL_PATIENCE, AccessError, TransientError
 from kubestep.model.objects.identity import Object
 from kubestep.model.secrets.redaction import secret_values
@@ -111,6 +111,8 @@ class Api:
                 raise TransientError(f"The cluster broke off the connection: {error}") from None
             if code < 300:
                 return self._parsed(reply)
+            if code in (401, 403):
+                forget_tokens()
             if code not in (401, 429, 502, 503, 504) or not attempts_left:
                 break
             if code == 401:

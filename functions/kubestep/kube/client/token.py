@@ -5,6 +5,8 @@ needs only the role's keys, so no `aws` command is needed.
 """
 
 import base64
+import threading
+import time
 
 from botocore.auth import SigV4QueryAuth
 from botocore.awsrequest import AWSRequest
@@ -15,14 +17,30 @@ from kubestep.run.spec import Cluster
 
 # EKS honours a token for 15 minutes whatever this says, but refuses one that says more.
 _EXPIRES_SECONDS = 60
+# A login function's token serves a stack's next resources too, and a whole batch of a drift round.
+_REUSE_SECONDS = 120
+
+_lock = threading.Lock()
+_given: dict[tuple[str, str, str], tuple[str, float]] = {}
 
 
 def token_for(cluster: Cluster, role_arn: str) -> str:
     """Returns a token of the role, from the cluster's login function if it has one."""
     if (function := cluster.login_function) is None:
         return bearer_token(cluster.name, role_arn)
-    role = None if role_arn == function else role_arn
-    return str(login.ask(function, "GetToken", cluster.name, role)["Token"])
+    key = function, cluster.name, role_arn
+    with _lock:
+        token, given_at = _given.get(key, ("", 0.0))
+        if time.time() > given_at + _REUSE_SECONDS:
+            role = None if role_arn == function else role_arn
+            token = str(login.ask(function, "GetToken", cluster.name, role)["Token"])
+            _given[key] = token, time.time()
+        return token
+
+
+def forget_tokens() -> None:
+    """Has the login function asked again, after a cluster has refused what it gave."""
+    _given.clear()
 
 
 def bearer_token(cluster_name: str, role_arn: str) -> str:

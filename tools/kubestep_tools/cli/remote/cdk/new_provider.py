@@ -39,5 +39,5 @@ class _EmptyStore(Store):
     def find(self, *_: Any, **__: Any) -> None:
         return None
 
-    def keys(self, prefix: str) -> Iterator[str]:
+    def keys(self, prefix: str, after: str = "") -> Iterator[str]:
         return iter(())
