@@ -1,3 +1,4 @@
+import itertools
 import os
 import time
 from datetime import UTC, datetime, timedelta
@@ -8,7 +9,9 @@ import pytest
 from botocore.stub import Stubber
 
 from kubestep import aws
-from kubestep.kube.client.token import bearer_token
+from kubestep.kube.client import login
+from kubestep.kube.client.token import bearer_token, forget_tokens, token_for
+from kubestep.run.spec import Cluster
 from kubestep_tools.sandbox.aws.account import Key, arn
 from kubestep_tools.sandbox.aws.eks.tokens import key_id, presigned_url
 from tests.objects import config_map, manifest
@@ -62,6 +65,19 @@ def test_token_that_expires_in_mid_step_is_renewed_at_once(
     assert sandbox.logs(mark).count("EKS refused a token: it has expired") == 1
     assert answer.states().count("Apply") == 1
     assert kube.get("ConfigMap", "settings", namespace)
+
+
+def test_login_function_is_asked_again_only_for_another_role_or_after_a_refusal(
+    monkeypatch, unique
+):
+    numbers = itertools.count()
+    monkeypatch.setattr(login, "ask", lambda *_: {"Token": next(numbers)})
+    cluster = Cluster.model_construct(name="prod", login_function=unique)
+
+    given = [token_for(cluster, role) for role in ("one", "one", "another")]
+    forget_tokens()
+
+    assert [*given, token_for(cluster, "one")] == ["0", "0", "1", "2"]
 
 
 def test_token_is_never_signed_with_credentials_that_are_about_to_expire(sts, unique):

@@ -39,8 +39,9 @@ class KubernetesDriver:
         self._health = health.Health(self._reader, self._discovery, self._writer)
 
     def refresh(self) -> None:
-        """Forgets which kinds the cluster serves."""
+        """Forgets which kinds the cluster serves, and which Namespaces it lacks."""
         self._discovery.forget()
+        self._reader.missing_namespaces.forget()
 
     def place(
         self, objects: Sequence[Object], namespace: str, known: set[Identity]
@@ -111,7 +112,7 @@ class KubernetesDriver:
         return additions(declared, live, self._reader, self._writer)
 
     def apply(self, change: Change, entry: Entry, live: Object | None = None) -> Object:
-        """Makes a change's writes, and returns the object."""
+        """Makes a change's writes, and returns at least the object's metadata."""
         return self._writer.carry_out(change, entry, live)
 
     def let_expire(self, check: Check) -> None:

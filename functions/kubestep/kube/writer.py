@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from kubestep.kube.client.api import JSON, Api
+from kubestep.kube.client.api import JSON, METADATA, Api
 from kubestep.kube.client.conditional import ConditionalWrites, as_read, with_metadata
 from kubestep.kube.client.discovery import Discovery
 from kubestep.kube.client.failures import InvalidError, VersionGoneError
@@ -28,7 +28,7 @@ from kubestep.model.fields.additions import added_by_hand
 from kubestep.model.fields.found import Found
 from kubestep.model.objects.annotations import is_patch
 from kubestep.model.objects.identity import Identity, Object, annotations_of
-from kubestep.model.objects.kinds import is_custom_group
+from kubestep.model.objects.kinds import CRD, is_custom_group, kind_of
 from kubestep.model.objects.ownership import Ownership, uid_of
 from kubestep.ownership.guards import keeps_its_pods
 from kubestep.run.driver import Address
@@ -72,7 +72,7 @@ class Writer:
         return managers.manager_for(entry.object, self.release)
 
     def carry_out(self, change: Change, entry: Entry, read: Object | None) -> Object:
-        """Makes a change's writes in turn, and returns the object after the last."""
+        """Makes a change's writes in turn, and returns at least the metadata that they leave."""
         manager = self.manager_for(entry)
         creates = change.effect in ("created", "replaced")
         seen = with_metadata(entry.object, {"uid": change.uid, "resourceVersion": change.version})
@@ -101,17 +101,32 @@ class Writer:
                 assert live is not None and entry.found is not None
                 live = self._disown(live, entry.found, manager, body)
                 continue
-            send = self.put if write["verb"] == "put" else self.apply
-            live = send(body, live, manager)
+            if write["verb"] == "put":
+                live = self.put(body, live, manager)
+            else:
+                live = self.apply(body, live, manager, is_last=write is change.writes[-1])
         assert live is not None
         return live
 
     def apply(
-        self, body: Object, live: Object | None, manager: str, *, dry_run: bool = False
+        self,
+        body: Object,
+        live: Object | None,
+        manager: str,
+        *,
+        dry_run: bool = False,
+        is_last: bool = False,
     ) -> Object:
-        """Applies the body, first repairing field managers of API versions that have gone."""
+        """Applies the body, first repairing field managers of API versions that have gone.
+
+        If it `is_last`, nothing builds on the reply. A CRD, which can be megabytes, then comes back
+        as its metadata alone.
+        """
+        accept = METADATA if is_last and kind_of(body) == CRD else JSON
         try:
-            return self.conditional.apply(self._path(body), body, live, manager, dry_run=dry_run)
+            return self.conditional.apply(
+                self._path(body), body, live, manager, dry_run=dry_run, accept=accept
+            )
         except VersionGoneError as error:
             whole = self._api.get(self._path(body))
             if as_read(whole) != as_read(live):

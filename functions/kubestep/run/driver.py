@@ -117,7 +117,7 @@ class Driver(Protocol):
         """Returns the fields that people have added by hand. The write `remove added` ends them."""
 
     def apply(self, change: Change, entry: Entry, live: Object | None = None) -> Object:
-        """Makes a change's writes, and returns the object. `live` is what it was decided on."""
+        """Makes a change's writes, and returns at least the metadata. It was decided on `live`."""
 
     def let_expire(self, check: Check) -> None:
         """Sends the check's `expiry`."""

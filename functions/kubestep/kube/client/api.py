@@ -30,6 +30,7 @@ from kubestep.store.head import REQUEST_SECONDS
 JSON = "application/json"
 APPLY = "application/apply-patch+yaml"
 MERGE = "application/merge-patch+json"
+METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
 _ATTEMPTS = 3
 _CONNECT_SECONDS = 4
@@ -52,7 +53,15 @@ class Api:
         return self._call("GET", path, query, {"Accept": accept}, None, writes=False)
 
     def send(
-        self, method: str, path: str, body: Any, form: str, *, dry_run: bool, **query: Any
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        form: str,
+        *,
+        dry_run: bool,
+        accept: str = JSON,
+        **query: Any,
     ) -> Object:
         """Sends a write or its dry run, with `form` as its content type, and returns the reply."""
         # The server gives up before we do, so no write lands after we have stopped waiting.
@@ -60,7 +69,7 @@ class Api:
         if dry_run:
             assert method != "DELETE", "A DELETE with a body ignores dryRun in the query."
             query["dryRun"] = "All"
-        headers = {"Accept": JSON, "Content-Type": form}
+        headers = {"Accept": accept, "Content-Type": form}
         payload = _as_yaml(body) if form == APPLY else body
         return self._call(method, path, query, headers, payload, writes=not dry_run)
 

@@ -53,7 +53,14 @@ class ConditionalWrites:
             raise ConflictError(f"{holder} is writing to it.")
 
     def apply(
-        self, path: str, body: Object, live: Object | None, manager: str, *, dry_run: bool
+        self,
+        path: str,
+        body: Object,
+        live: Object | None,
+        manager: str,
+        *,
+        dry_run: bool,
+        accept: str = JSON,
     ) -> Object:
         """Applies the body, forcing its fields."""
         # An apply refuses unknown fields anyway, and `Strict` would only parse the body again.
@@ -61,7 +68,9 @@ class ConditionalWrites:
 
         def send(conditions: dict[str, str]) -> Object:
             sent = with_metadata(body, conditions)
-            return self._api.send("PATCH", path, sent, APPLY, dry_run=dry_run, **query)
+            return self._api.send(
+                "PATCH", path, sent, APPLY, dry_run=dry_run, accept=accept, **query
+            )
 
         def past_status(now: Object) -> Object:
             # Neither a dry run nor a patch writes claims.

@@ -57,13 +57,16 @@ class Discovery:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._lock = threading.Lock()
+        self._asking: dict[str, threading.Lock] = {}
         self._replies: dict[str, Object | Exception] = {}
         self._served: dict[tuple[str, str], Resource] = {}
 
     def forget(self) -> None:
-        """Empties the cache, so that kinds that were added or removed since are seen."""
+        """Drops all that a CRD can change, and every failure, so that both are seen anew."""
         with self._lock:
-            self._replies.clear()
+            self._replies = {
+                path: reply for path, reply in self._replies.items() if _is_lasting(path, reply)
+            }
             self._served = {}
 
     def exactly(self, api_version: str, kind: str) -> Resource | None:
@@ -148,13 +151,14 @@ class Discovery:
 
         Failures are kept too, or every object would wait in turn for the same dead endpoint.
         """
-        with self._lock:
-            if path not in self._replies:
+        with self._asking.setdefault(path, threading.Lock()):
+            if (reply := self._replies.get(path)) is None:
                 try:
-                    self._replies[path] = self._get(path, accept)
+                    reply = self._get(path, accept)
                 except Exception as error:
-                    self._replies[path] = error
-            reply = self._replies[path]
+                    reply = error
+                with self._lock:
+                    self._replies[path] = reply
         if isinstance(reply, Exception):
             raise reply
         return reply
@@ -175,6 +179,13 @@ class Discovery:
         with suppress(NotServedError, NotFoundError):
             return self._api.get(path, accept)
         raise TransientError(f"The cluster lists {path}, but does not serve it.", ARRIVAL_PATIENCE)
+
+
+def _is_lasting(path: str, reply: Object | Exception) -> bool:
+    """True for the kinds of one of Kubernetes' own API versions."""
+    if isinstance(reply, Exception) or not reply.get("resources"):
+        return False
+    return not is_custom_group(path.split("/")[-2])
 
 
 def _aggregated(api_version: str, version: Object) -> list[Resource]:

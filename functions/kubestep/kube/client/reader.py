@@ -11,9 +11,10 @@ from contextlib import suppress
 from kubestep.kube.client.api import JSON, Api
 from kubestep.kube.client.discovery import Discovery, Resource
 from kubestep.kube.client.failures import NotFoundError
+from kubestep.kube.client.namespaces import MissingNamespaces
 from kubestep.model.errors import ConflictError, KubestepError, MissingError, TransientError
 from kubestep.model.objects.identity import Identity, Object, Reference
-from kubestep.model.objects.kinds import CRD, is_custom_group
+from kubestep.model.objects.kinds import CRD, NAMESPACE, is_custom_group
 from kubestep.model.objects.ownership import version_of
 from kubestep.run.driver import Address
 
@@ -40,6 +41,7 @@ class Reader:
 
     def __init__(self, api: Api, discovery: Discovery) -> None:
         self._api, self._discovery = api, discovery
+        self.missing_namespaces = MissingNamespaces(api)
 
     def read(self, address: Address) -> Object | None:
         """Returns the object at any served version, or None if it or its kind does not exist."""
@@ -47,7 +49,10 @@ class Reader:
         resource = self._discovery.any_version(address.api_version, identity.kind)
         if resource is None or resource.namespaced != bool(identity.namespace):
             return None
-        return self.get(resource, identity.namespace, identity.name)
+        live = self.get(resource, identity.namespace, identity.name)
+        if identity.group_kind == NAMESPACE:
+            self.missing_namespaces.note(identity.name, exists=live is not None)
+        return live
 
     def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
         """Returns the object of this resource and name, or None if it does not exist."""

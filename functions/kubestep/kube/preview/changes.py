@@ -4,7 +4,6 @@ An object that neither the release nor anyone else has changed costs no request.
 exist is created, and `updates` previews the rest.
 """
 
-from contextlib import suppress
 from dataclasses import replace
 
 from kubestep.kube.client.conditional import with_metadata
@@ -53,7 +52,7 @@ def _writes(desired: Desired, live: Object | None, reader: Reader, writer: Write
     if spent := _spent_job(desired, live):
         return spent
     if live is None:
-        return _creation(desired, drafts.draft(desired, None, reader, writer), writer)
+        return _creation(desired, drafts.draft(desired, None, reader, writer), reader, writer)
     is_untouched = desired.committed is not None and desired.committed.version == version_of(live)
     is_shared = desired.takes_over and managers.has_co_owners(live, desired.tools_taken_over)
     is_steady = is_untouched and not (desired.marks_differ or is_shared or desired.put_back)
@@ -80,14 +79,17 @@ def _spent_job(desired: Desired, live: Object | None) -> Preview | None:
     return None
 
 
-def _creation(desired: Desired, draft: drafts.Draft, writer: Writer) -> Preview:
-    body = draft.body
+def _creation(desired: Desired, draft: drafts.Draft, reader: Reader, writer: Writer) -> Preview:
+    body, home = draft.body, desired.entry.identity.namespace
+    sent, is_homeless = marked(body, desired.entry), reader.missing_namespaces.is_all_that_lacks
+    if desired.validate and is_homeless(home) and _check_shape_elsewhere(sent, writer):
+        raise MissingError.of("Namespace", home)
     try:
         if desired.validate:
-            writer.apply(marked(body, desired.entry), None, MANAGER, dry_run=True)
+            writer.apply(sent, None, MANAGER, dry_run=True, is_last=True)
     except MissingError as missing:
         if missing.kind == "Namespace":
-            _check_shape_elsewhere(marked(body, desired.entry), writer)
+            _check_shape_elsewhere(sent, writer)
         raise
     except RejectedError as refusal:
         if not desired.may_go_unvalidated(refusal):
@@ -96,14 +98,18 @@ def _creation(desired: Desired, draft: drafts.Draft, writer: Writer) -> Preview:
     return Preview("created", writes, warnings=draft.warnings, repeatable=draft.is_repeatable)
 
 
-def _check_shape_elsewhere(body: Object, writer: Writer) -> None:
-    """The rules of `default` say nothing about another namespace, but its schemas do."""
+def _check_shape_elsewhere(body: Object, writer: Writer) -> bool:
+    """Raises if the object is malformed, and returns True if it is surely not.
+
+    The rules of `default` say nothing about another namespace, but its schemas do.
+    """
     try:
-        with suppress(TransientError):
-            writer.apply(with_metadata(body, {"namespace": "default"}), None, MANAGER, dry_run=True)
-    except RejectedError as refusal:
-        if refusal.by == "schema":
+        writer.apply(with_metadata(body, {"namespace": "default"}), None, MANAGER, dry_run=True)
+    except (RejectedError, TransientError) as refusal:
+        if isinstance(refusal, RejectedError) and refusal.by == "schema":
             raise
+        return False
+    return True
 
 
 def _is_simple(desired: Desired, live: Object) -> bool:
