@@ -16,16 +16,13 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from kubestep.inputs.properties.base import PropertyModel
 from kubestep.inputs.properties.resources import (
-    ADDONS_TYPE,
     BUILT_IN_ATTRIBUTES,
-    CHART_TYPE,
     MANIFEST_ONLY,
-    MANIFEST_TYPE,
-    RESOURCE_TYPES,
     ChartProperties,
     Properties,
     ReadinessRule,
 )
+from kubestep.inputs.properties.types import ADDONS_TYPE, CHART_TYPE, MANIFEST_TYPE, RESOURCE_TYPES
 from kubestep_tools.app import app_root
 from scripts import typescript_options
 

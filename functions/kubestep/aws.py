@@ -9,12 +9,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
-import boto3
+import botocore.session
 from botocore.config import Config
 from botocore.credentials import ReadOnlyCredentials
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.handlers import add_expect_header
 
 from kubestep.model.errors import AccessError, KubestepError, TransientError
 
@@ -62,8 +63,12 @@ def client_as(role_arn: str, service: Service) -> Any:
 
 
 @cache
-def _own_session() -> boto3.Session:
-    return boto3.Session()
+def _own_session() -> botocore.session.Session:
+    """boto3's would make the same clients, after loading a transfer manager that nothing uses."""
+    session = botocore.session.get_session()
+    # The store's files are small, and asking first whether S3 will take one is a round trip.
+    session.unregister("before-call.s3", cast(Any, add_expect_header))
+    return session
 
 
 @lru_cache(maxsize=16)
@@ -80,7 +85,7 @@ def _new_client(service: Service, **settings: Any) -> Any:
     """All clients come from one session, since each session is slow to make."""
     # Clients can be shared between threads, but making one is not safe.
     with _lock:
-        return _own_session().client(service, config=CONFIG, **settings)
+        return _own_session().create_client(service, config=CONFIG, **settings)
 
 
 def keys_of(role_arn: str) -> ReadOnlyCredentials:

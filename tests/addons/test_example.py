@@ -1,6 +1,6 @@
 from graphlib import TopologicalSorter
 
-from kubestep.inputs.properties.resources import ADDONS_TYPE
+from kubestep.inputs.properties.types import ADDONS_TYPE
 from kubestep_tools.app import app_root
 from tests.deployed.lint import read_template
 from tests.support.addons import LATEST

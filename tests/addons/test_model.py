@@ -9,7 +9,8 @@ from kubestep.features.addons import health, tags
 from kubestep.features.addons.declare import read_addons
 from kubestep.features.addons.live import live_object
 from kubestep.features.addons.versions import Offer
-from kubestep.inputs.properties.resources import ADDONS_TYPE, parse_properties
+from kubestep.inputs.properties.resources import parse_properties
+from kubestep.inputs.properties.types import ADDONS_TYPE
 from kubestep.model.errors import KubestepError
 from kubestep.model.fields import addon_spec
 from kubestep.model.json_schema import faults_in

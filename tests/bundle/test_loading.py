@@ -9,6 +9,7 @@ pytestmark = pytest.mark.xdist_group("bundle")
 
 # What is slow to load, and the steps that may load it before they know that they need it.
 SLOW = {
+    "boto3": set(),
     "jsonschema": set(),
     "kubernetes": {"adopt", "hook", "render"},
     "kubestep.features.addons.driver": set(),
@@ -16,19 +17,17 @@ SLOW = {
         "adopt",
         "begin",
         "render",
-        "diff",
-        "order",
         "hook",
-        "finish",
-        "watchdog",
+        "list_releases",
     },
-    "yaml": {"begin", "render"},
+    "kubestep.inputs.properties.resources": {"adopt", "begin", "render", "hook", "list_releases"},
+    "yaml": {"render", "list_releases"},
 }
 
 # Each step in a fork, so that what all of them need is loaded once.
 LOAD_EACH = """
 import gc, importlib, json, os, sys
-import aws_xray_sdk.core, boto3, pydantic.main
+import aws_xray_sdk.core, botocore.session, pydantic.main
 loaded = {}
 for step in sys.argv[1:]:
     reading, writing = os.pipe()

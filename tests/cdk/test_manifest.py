@@ -4,12 +4,8 @@ import json
 
 import pytest
 
-from kubestep.inputs.properties.resources import (
-    ADDONS_TYPE,
-    AddonProperties,
-    Properties,
-    parse_properties,
-)
+from kubestep.inputs.properties.resources import AddonProperties, Properties, parse_properties
+from kubestep.inputs.properties.types import ADDONS_TYPE
 from tests.cdk.synthesized import MANIFEST, config_map, synth
 
 pytestmark = pytest.mark.xdist_group("cdk")

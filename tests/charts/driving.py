@@ -5,7 +5,7 @@ import re
 from contextlib import contextmanager
 
 from kubestep.features.charts.source.archives import content_digest
-from kubestep.inputs.properties.resources import CHART_TYPE
+from kubestep.inputs.properties.types import CHART_TYPE
 from tests.charts.building import tgz
 from tests.objects import manifest
 from tests.support.app import App

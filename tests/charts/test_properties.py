@@ -1,6 +1,7 @@
 import pytest
 
-from kubestep.inputs.properties.resources import CHART_TYPE, MANIFEST_TYPE, parse_properties
+from kubestep.inputs.properties.resources import parse_properties
+from kubestep.inputs.properties.types import CHART_TYPE, MANIFEST_TYPE
 from kubestep.model.errors import KubestepError
 
 HTTP = {"Repository": "https://charts.example.test", "Chart": "shop"}

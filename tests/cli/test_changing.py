@@ -21,7 +21,7 @@ def test_a_release_can_be_applied_rolled_back_deleted_and_brought_back(
     assert created.status == 0
     assert created.words[-1] == "Done: shop/Web is at revision 1: 1 created."
     steps = [line for line in created.err.splitlines() if line.isalpha()]
-    assert steps == ["Begin", "Diff", "Order", "Apply", "Verify", "Finish"]
+    assert steps == ["Begin", "Diff", "Order", "Apply", "Finish"]
     assert "\x1b" not in created.out + created.err
 
     updated = kubestep(
@@ -185,7 +185,7 @@ def test_progress_has_every_object_even_if_the_run_is_over_before_it_is_read(
     events = Execution(sandbox.client("stepfunctions"), app.store, arn).events()
 
     told = [e.name if isinstance(e, Step) else e.result.effect for e in events if e]
-    assert told[3:] == ["Apply", "configured", "Verify", "Prune", "deleted", "Finish"]
+    assert told[3:] == ["Apply", "configured", "Prune", "deleted", "Finish"]
 
 
 def test_a_new_name_inside_an_old_one_never_touches_that_release(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from kubestep.inputs.properties.resources import CHART_TYPE
+from kubestep.inputs.properties.types import CHART_TYPE
 from kubestep.store.bucket import RunKeys
 from tests.charts.building import chart, hook, tgz
 from tests.charts.repositories import HttpRepository

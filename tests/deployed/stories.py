@@ -29,6 +29,7 @@ def mend_drift_in_a_round(sandbox, resource):
     """It comes first, since a round checks what every story before it has left."""
     name = resource.stack.name
     _ok(resource.create(Manifest=manifest(config_map(name)), OnDrift="mend"))
+    assert sandbox.check_drift()["output"]["counts"]["unchecked"] == 0
     sandbox.kube.delete("ConfigMap", name, "default")
     assert sandbox.check_drift()["output"]["counts"]["mended"] == 1
 

@@ -6,7 +6,8 @@ import re
 import boto3
 import pytest
 
-from kubestep.inputs.properties.resources import ADDONS_TYPE, MANIFEST_TYPE, parse_properties
+from kubestep.inputs.properties.resources import parse_properties
+from kubestep.inputs.properties.types import ADDONS_TYPE, MANIFEST_TYPE
 from kubestep.model.errors import KubestepError
 from kubestep_tools.sandbox.faults import Fault
 from tests.gates.alarms import Alarm, baking, on_write

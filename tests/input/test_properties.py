@@ -1,6 +1,7 @@
 import pytest
 
-from kubestep.inputs.properties.resources import ADDONS_TYPE, MANIFEST_TYPE, S3Uri, parse_properties
+from kubestep.inputs.properties.resources import S3Uri, parse_properties
+from kubestep.inputs.properties.types import ADDONS_TYPE, MANIFEST_TYPE
 from kubestep.model.errors import KubestepError
 
 ROLE = "arn:aws:iam::123456789012:role/deploy"

@@ -10,7 +10,8 @@ import yaml
 from cfnlint.decode import cfn_yaml
 from jsonschema import Draft7Validator
 
-from kubestep.inputs.properties.resources import ADDONS_TYPE, BUILT_IN_ATTRIBUTES, parse_properties
+from kubestep.inputs.properties.resources import BUILT_IN_ATTRIBUTES, parse_properties
+from kubestep.inputs.properties.types import ADDONS_TYPE
 from kubestep.model.objects.annotations import KEEP_MARKS, USER_ANNOTATIONS
 from scripts.schema import generated_files
 from tests.input.reading import objects

@@ -201,7 +201,7 @@ def test_a_secret_is_read_in_the_region_that_its_arn_names(sandbox, monkeypatch,
     keys = env["AWS_ACCESS_KEY_ID"], env["AWS_SECRET_ACCESS_KEY"]
     session = boto3.Session(*keys, region_name=env["AWS_DEFAULT_REGION"])
     monkeypatch.setenv("AWS_ENDPOINT_URL", env["AWS_ENDPOINT_URL"])
-    monkeypatch.setattr("kubestep.aws._own_session", lambda: session)
+    monkeypatch.setattr("kubestep.aws._own_session", lambda: session._session)
     monkeypatch.setattr("kubestep.aws.client", own_client.__wrapped__)
     elsewhere = session.client("secretsmanager", "ap-south-1", endpoint_url=env["AWS_ENDPOINT_URL"])
     made = elsewhere.create_secret(Name=PREFIX + unique, SecretString="far")
@@ -213,7 +213,7 @@ def test_a_secret_is_read_in_the_region_that_its_arn_names(sandbox, monkeypatch,
 def test_a_roles_client_is_kept_until_its_keys_are_renewed(monkeypatch):
     keys = (ReadOnlyCredentials(key, "secret", "token") for key in "aab")
     session = boto3.Session("own", "secret", region_name="us-east-1")
-    monkeypatch.setattr("kubestep.aws._own_session", lambda: session)
+    monkeypatch.setattr("kubestep.aws._own_session", lambda: session._session)
     monkeypatch.setattr("kubestep.aws.keys_of", lambda _: next(keys))
     clients = [client_as("role", "sts") for _ in range(3)]
     assert clients[0] is clients[1] is not clients[2]

@@ -122,5 +122,5 @@ def test_nothing_is_awaited(app, renamed, other_app, kube, namespace, serving, w
 
     answer = ok(app.resource.send("Delete", StackStatus=f"{status}_IN_PROGRESS").wait())
 
-    assert answer.states().count("Verify") == 1
+    assert "Verify" not in answer.states()
     release_hold(kube, "Ingress", "web", namespace)

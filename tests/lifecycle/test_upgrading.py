@@ -7,7 +7,7 @@ import pytest
 
 from kubestep.features.upgrades.apis import judged
 from kubestep.features.upgrades.findings import verdict_of
-from kubestep.inputs.properties.resources import ADDONS_TYPE
+from kubestep.inputs.properties.types import ADDONS_TYPE
 from kubestep.model.objects.identity import Identity
 from kubestep_tools.cli.output.markdown import LIMIT
 from kubestep_tools.cli.upgrades.report import Finding, Report

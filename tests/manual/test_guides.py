@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from kubestep.inputs.properties.resources import MANIFEST_TYPE
+from kubestep.inputs.properties.types import MANIFEST_TYPE
 from kubestep_tools.app import app_root
 from tests.cdk import npm_package
 from tests.cdk.loading import CDK_SETTINGS

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.objects import config_map, deployment, manifest, widget_crd
+from kubestep_tools.sandbox.aws.account import arn
+from tests.objects import config_map, deployment, manifest, namespace_named, widget_crd
 from tests.support.builders import edited
 
 COUNT = 60
@@ -35,6 +36,53 @@ def test_one_change_costs_one_write_a_few_requests_and_no_wait(update):
     assert len(requests) <= 5
     assert len(answer.states()) <= 16
     assert not [event for event in answer.history() if event["type"] == "WaitStateEntered"]
+
+
+def test_one_service_account_costs_five_steps_and_40_calls_to_s3(sandbox, app):
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "web"}}
+
+    with sandbox.intercept() as calls:
+        answer = app.deploy(account)
+
+    steps = [name for name in answer.states() if not name.startswith("After")]
+    assert steps == ["Begin", "Diff", "Order", "Apply", "Finish", "Succeeded"]
+    assert sum(call.service == "s3" for call in calls) <= 40
+
+
+def test_objects_of_a_new_namespace_get_one_dry_run_each_which_still_finds_a_slip(
+    sandbox, stack, kube, unique
+):
+    resource, objects = stack.resource("App"), [namespace_named(unique), config_map("a", unique)]
+    slip = config_map("b", unique) | {"dtaa": {}}
+
+    with sandbox.cluster_requests() as requests:
+        refused = resource.create(Manifest=manifest(*objects, slip))
+
+    assert "dtaa" in refused.reason and "Nothing was changed" in refused.reason
+    assert requests.writes == []
+    assert sum(each.dry_run and "/configmaps/" in each.uri for each in requests) == 2
+
+
+def test_role_that_may_not_write_in_a_new_namespace_learns_so_before_that_is_made(
+    sandbox, stack, kube, unique
+):
+    role = arn("iam", f"role/{unique}")
+    sandbox.eks.grant_access(role, [unique])
+    rules = [
+        {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["*"]},
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]},
+    ]
+    named = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": unique}}
+    kube.create(named | {"kind": "ClusterRole", "rules": rules})
+    kube.kubectl("create", "clusterrolebinding", unique, "--clusterrole", unique, "--group", unique)
+    kube.kubectl("create", "rolebinding", unique, "--clusterrole", "admin", "--group", unique)
+    objects = manifest(namespace_named(unique), config_map("a", unique))
+
+    with sandbox.cluster_requests() as requests:
+        answer = stack.resource("App").create(Manifest=objects, RoleArn=role, TimeoutSeconds=3)
+
+    assert f'in the namespace "{unique}"' in answer.reason
+    assert requests.writes == []
 
 
 def test_no_change_costs_no_write_and_no_revision(update):

@@ -3,7 +3,7 @@
 import json
 from contextlib import contextmanager
 
-from kubestep.inputs.properties.resources import ADDONS_TYPE, MANIFEST_TYPE
+from kubestep.inputs.properties.types import ADDONS_TYPE, MANIFEST_TYPE
 from tests.support.app import App
 
 ROLE = "arn:aws:iam::123456789012:role/addon"

@@ -1,6 +1,6 @@
 """Drives one release from outside, as CloudFormation and an operator do."""
 
-from kubestep.inputs.properties.resources import MANIFEST_TYPE
+from kubestep.inputs.properties.types import MANIFEST_TYPE
 from kubestep.store.bucket import Store
 from kubestep.store.head import Head
 from tests.objects import manifest

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from kubestep.inputs.properties.aws_cdk import AWS_CDK_TYPES
-from kubestep.inputs.properties.resources import MANIFEST_TYPE, RESOURCE_TYPES
+from kubestep.inputs.properties.types import MANIFEST_TYPE, RESOURCE_TYPES
 from kubestep.model.errors import KubestepError
 from kubestep.model.stored import Document, Stored
 from kubestep.model.suggestions import suggestion

@@ -8,8 +8,6 @@ import base64
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from kubestep.inputs.manifest import Source
-from kubestep.inputs.properties.resources import ChartProperties, S3Uri, parse_properties
 from kubestep.model.stored import Document, Stored
 
 ADDON_PROPERTIES = ("Addons", "Tags", "Fargate", "KubernetesVersion")
@@ -25,8 +23,8 @@ class Text(Stored):
     """That of the file in S3 when it was deployed."""
 
     @classmethod
-    def of(cls, source: Source) -> Self:
-        """Returns the text that holds a source's content."""
+    def of(cls, source: tuple[str, bytes | str]) -> Self:
+        """Returns the text that holds a source's name and content."""
         name, content = source
         data = content.encode(errors="surrogatepass") if isinstance(content, str) else content
         # A file's name may be any bytes.
@@ -60,11 +58,14 @@ class Sources(Document):
         """Returns the sources in a resource's properties. `digests` are of its files in S3."""
         if not raw.get("Substitutions"):
             return cls()
+        # Slow to load, and most resources have no substitutions.
+        from kubestep.inputs.properties.resources import ChartProperties, S3Uri, parse_properties
+
         properties = parse_properties(resource_type, raw)
 
         def template(name: str, documents: Iterable[str | S3Uri | None]) -> Template:
             texts = (
-                Text.of(Source(name, each))
+                Text.of((name, each))
                 if isinstance(each, str)
                 else Text(name=str(each), digest=digests.get(str(each), ""))
                 for each in filter(None, documents)

@@ -3,6 +3,7 @@
 Step Functions keeps it in the execution's history, so it holds nothing secret, and it stays small.
 """
 
+import math
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -26,6 +27,7 @@ StepName = Literal[
 ]
 
 _USUAL_TRANSITION_SECONDS = 3
+_LONGEST_WAIT = 15
 
 
 class Progress(Stored):
@@ -77,6 +79,14 @@ class Pointer(Stored):
         """Returns a pointer to the start of that step."""
         fresh = {"next": step, "wait": 0, "progress": Progress()}
         return self.model_copy(update=fresh | changes)
+
+    def paused(self, progress: Progress, now: float, until: float) -> "Pointer":
+        """Returns a pointer to the same step, after a pause that grows with the wait so far."""
+        seconds = 0
+        if progress.waiting_since is not None:
+            backoff = min((now - progress.waiting_since) / 6, _LONGEST_WAIT, until - now)
+            seconds = max(1, math.ceil(backoff))
+        return self.model_copy(update={"progress": progress, "wait": seconds})
 
     def handed_over(self, now: float) -> dict[str, object]:
         """Returns the state to pass on to the next step."""

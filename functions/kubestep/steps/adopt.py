@@ -8,11 +8,12 @@ from kubestep.features.aws_cdk.adopter import Adopter
 from kubestep.features.aws_cdk.handover import AdoptionRequest, adopted_key, request_key
 from kubestep.features.charts.cluster import ChartDriver
 from kubestep.run.pointer import Pointer
-from kubestep.wiring.step import Step, step
+from kubestep.wiring.cluster_step import ClusterStep
+from kubestep.wiring.step import step
 
 
-@step("Adopt")
-def handler(this: Step) -> Pointer:
+@step("Adopt", ClusterStep)
+def handler(this: ClusterStep) -> Pointer:
     """Stores what the resource has, and goes back to Begin. It writes only claims."""
     run = this.run
     asked = this.store.read(request_key(run.keys), AdoptionRequest)

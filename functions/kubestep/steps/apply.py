@@ -6,6 +6,7 @@ again, and goes back to Diff if that calls for more than the recorded intent all
 
 from contextlib import suppress
 
+from kubestep.engine import route
 from kubestep.model.errors import (
     ConflictError,
     RejectedError,
@@ -19,26 +20,28 @@ from kubestep.ownership import claims, conflicts
 from kubestep.run.plan import Change, Result
 from kubestep.run.pointer import Pointer
 from kubestep.store.record import Entry
-from kubestep.wiring.step import Step, step
+from kubestep.wiring.cluster_step import ClusterStep
+from kubestep.wiring.step import step
 
 # The API server takes a moment to act on a changed CRD or a deleted policy.
 _PROPAGATION_SECONDS = 8
 
 
-@step("Apply")
-def handler(this: Step) -> Pointer:
-    """Writes the wave, and goes on to Verify."""
+@step("Apply", ClusterStep)
+def handler(this: ClusterStep) -> Pointer:
+    """Writes the wave, and goes on to Verify if there is anything to wait for."""
 
     def attempt(change: Change) -> None:
         with this.skipper.unless_owed(change.identity):
             this.reporter.note(_apply(this, change))
 
-    layers = this.records.schedule.waves[this.run.pointer.wave].layers
+    schedule = this.records.schedule
+    layers = schedule.waves[this.run.pointer.wave].layers
     layers = [[change for change in layer if change.is_write] for layer in layers]
-    return this.work(layers, attempt) or this.run.pointer.then("Verify")
+    return this.work(layers, attempt) or route.after_writes(this.run, schedule)
 
 
-def _apply(this: Step, planned: Change) -> Result:
+def _apply(this: ClusterStep, planned: Change) -> Result:
     driver = this.drivers.of(planned.identity)
     if not planned.deferred:
         entry = planned.stand_in or this.records.intended()[planned.identity]
@@ -59,7 +62,7 @@ def _apply(this: Step, planned: Change) -> Result:
         raise error from None
 
 
-def _decide_again(this: Step, planned: Change) -> tuple[Change, Entry, Object | None]:
+def _decide_again(this: ClusterStep, planned: Change) -> tuple[Change, Entry, Object | None]:
     facts, siblings = this.observer.look_again(planned.identity), this.records.staying()
     entry = facts.declared
     if planned.stand_in:
@@ -86,7 +89,7 @@ def _decide_again(this: Step, planned: Change) -> tuple[Change, Entry, Object | 
     return change, change.stand_in or entry, facts.live
 
 
-def _has_new_namespace(this: Step, planned: Change) -> bool:
+def _has_new_namespace(this: ClusterStep, planned: Change) -> bool:
     home = this.records.intended().get(Identity(*NAMESPACE, "", planned.identity.namespace))
     return home is not None and not home.uid
 

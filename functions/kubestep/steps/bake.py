@@ -8,7 +8,7 @@ from kubestep.run.pointer import Pointer
 from kubestep.wiring.step import Step, step
 
 
-@step("Bake")
+@step("Bake", Step)
 def handler(this: Step) -> Pointer:
     """Looks at the alarms, and goes on to Verify once the bake is over."""
     return bake(this.store, this.run, this.reporter)

@@ -11,7 +11,6 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from kubestep.engine import clusters
-from kubestep.engine.harness.batches import pausing
 from kubestep.engine.harness.invocation import Invocation
 from kubestep.engine.harness.telemetry import OutageError, logger, observed
 from kubestep.engine.requests import choice, rollbacks, stacks
@@ -19,8 +18,6 @@ from kubestep.engine.requests.choice import Declaration
 from kubestep.engine.requests.rollbacks import note_request
 from kubestep.features.addons.declare import preserved_addons
 from kubestep.features.aws_cdk.adoption import Adoption
-from kubestep.features.charts.declare import ChartReader
-from kubestep.features.charts.secrets.current_values import with_current_values
 from kubestep.features.gates.checks import check_gates
 from kubestep.features.secrets.rotation import with_current_secrets
 from kubestep.inputs.manifest import Source
@@ -49,7 +46,6 @@ from kubestep.wiring.declarations import (
     target_of,
     values_of,
 )
-from kubestep.wiring.sibling_file import stored_siblings
 
 _SECRETS_PATIENCE = 45
 # A policy that the same stack has just attached takes some seconds to work.
@@ -173,6 +169,8 @@ class _Starter:
                 return self._pointer.then("Finish")
             spec = self._spec(head, cluster)
         if request.siblings is not None:
+            from kubestep.wiring.sibling_file import stored_siblings
+
             spec.siblings = stored_siblings(request.siblings, self._store, self._keys)
         self._prepare(spec.legs["forward"])
         self._store.write(self._keys.spec, spec)
@@ -204,6 +202,8 @@ class _Starter:
         """Rotates a stored target's secrets. The back leg puts back the very values that it has."""
         target = self._target
         if leg.target and leg.target != self._keys.target:
+            from kubestep.features.charts.secrets.current_values import with_current_values
+
             target = self._store.read(leg.target, Target)
             may_wait = time.time() < self._request.received_at + _SECRETS_PATIENCE
             rotated = with_current_secrets(target, may_wait=may_wait)
@@ -290,6 +290,9 @@ class _Starter:
             return self._stored(earlier, f"{name} has been overwritten, so")
         render_request = None
         if isinstance(self._properties, ChartProperties):
+            # Slow to load, and most releases have no chart.
+            from kubestep.features.charts.declare import ChartReader
+
             properties = aws_cdk.with_deployed_version(self._properties, self._request, head)
             reader = ChartReader(self._store, self._request, head, self._pointer.run)
             render_request = reader.read(properties, asset, values, cluster.version)
@@ -335,7 +338,7 @@ class _Starter:
             raise KubestepError(f"Time ran out while run {writing[0]} was still writing.")
         since = pointer.progress.waiting_since or now
         progress = Progress(waiting_since=since, waiting_for=f"run {writing[0]} to stop writing")
-        return pausing(pointer, progress, spec.stop_at)
+        return pointer.paused(progress, now, spec.stop_at)
 
     def _onwards(self, leg: Leg) -> Pointer:
         """A chart goes through Render, unless the leg applies a render that a revision has."""

@@ -11,11 +11,12 @@ from kubestep.model.objects.identity import Identity, Object
 from kubestep.run.hooks import hooks_due
 from kubestep.run.plan import Decision, Decisions
 from kubestep.run.pointer import Pointer
-from kubestep.wiring.step import Step, step
+from kubestep.wiring.cluster_step import ClusterStep
+from kubestep.wiring.step import step
 
 
-@step("Diff")
-def handler(this: Step) -> Pointer:
+@step("Diff", ClusterStep)
+def handler(this: ClusterStep) -> Pointer:
     """Decides about as many objects as there is time for, and goes on to Order after the last."""
     run, decider = this.run, this.decider(written_first=partial(_pre_hooks, this))
     pointer = this.work(decider.layers, decider.decide, may_carry_on=False)
@@ -30,16 +31,16 @@ def handler(this: Step) -> Pointer:
     return pointer.failed(faults, then="Order") if faults else pointer
 
 
-def _stored_decisions(this: Step, pointer: Pointer) -> Iterator[Decision]:
+def _stored_decisions(this: ClusterStep, pointer: Pointer) -> Iterator[Decision]:
     for part in range(pointer.parts):
         yield from this.store.read(this.run.keys.decisions(pointer.plan, part), Decisions).items
 
 
-def _hooks(this: Step) -> Iterator[Identity]:
+def _hooks(this: ClusterStep) -> Iterator[Identity]:
     for due in hooks_due(operation_on(this.run.leg), stored_hooks(this.store, this.run)).values():
         yield from (hook.identity for hook in due)
 
 
-def _pre_hooks(this: Step) -> list[Object]:
+def _pre_hooks(this: ClusterStep) -> list[Object]:
     due = hooks_due(operation_on(this.run.leg), stored_hooks(this.store, this.run))
     return [hook.object for event in due if event.startswith("pre-") for hook in due[event]]

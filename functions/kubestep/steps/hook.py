@@ -15,7 +15,8 @@ from kubestep.model.objects.identity import Identity
 from kubestep.model.secrets.redaction import secret_values
 from kubestep.run.phases import RecordChange
 from kubestep.run.pointer import Pointer
-from kubestep.wiring.step import Step, step
+from kubestep.wiring.cluster_step import ClusterStep
+from kubestep.wiring.step import step
 
 
 class _Record(NamedTuple):
@@ -30,8 +31,8 @@ class _Record(NamedTuple):
 _Work = HookRunner | _Record | RecordWriter
 
 
-@step("Hook")
-def handler(this: Step) -> Pointer:
+@step("Hook", ClusterStep)
+def handler(this: ClusterStep) -> Pointer:
     """Carries out one phase, and goes on to the next wave, or to Finish after the last."""
     run, schedule, driver = this.run, this.records.schedule, ChartDriver(this.driver_context)
     is_last = run.pointer.wave == len(schedule.waves)

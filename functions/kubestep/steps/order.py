@@ -6,12 +6,11 @@ whatever happens next, a restore or a later run knows what to clear up.
 
 import json
 
-from kubestep.engine import scheduler
+from kubestep.engine import route, scheduler
 from kubestep.engine.harness.records import Records
 from kubestep.engine.harness.run import Run
 from kubestep.features.charts.hooks.placement import due_on, stored_hooks, with_phases
 from kubestep.features.gates import placement as gates
-from kubestep.features.teardown import wait as teardown
 from kubestep.model.errors import KubestepError
 from kubestep.model.foreign_values import ForeignValues
 from kubestep.run.plan import Decision, Decisions, Removal
@@ -21,7 +20,7 @@ from kubestep.store.record import Record
 from kubestep.wiring.step import Step, step
 
 
-@step("Order", waits=False)
+@step("Order", Step, waits=False)
 def handler(this: Step) -> Pointer:
     """Stores the schedule and the intent, or for a plan reports what they would be."""
     run, reporter, unfinished = this.run, this.reporter, this.records.head.unfinished
@@ -51,6 +50,8 @@ def handler(this: Step) -> Pointer:
     schedule = gates.with_tests(schedule, decisions, run.leg, tests)
     schedule = gates.with_bake(schedule, run, this.store, is_resumed=unfinished is not None)
     if run.spec.torn_down_root and run.pointer.plan == 0:
+        from kubestep.features.teardown import wait as teardown
+
         schedule = teardown.with_wait(schedule, decisions, run.spec, this.store, this.records)
     key = run.keys.intent(run.pointer.plan)
     # Once the head points at the intent, other releases may be reading it.
@@ -60,7 +61,7 @@ def handler(this: Step) -> Pointer:
         this.others.introduce(_joined(run, decisions))
         if schedule.has_writes or schedule.expiring or unfinished:
             this.store.change_head(run.spec.release, lambda head: _intend(run, head, key))
-    return run.pointer.then(schedule.first_step_of(0))
+    return route.after_order(run, schedule)
 
 
 def _decisions(this: Step) -> list[Decision]:

@@ -6,13 +6,15 @@ all it lets finished Jobs expire.
 
 from collections.abc import Sequence
 
+from kubestep.engine import route
 from kubestep.run.plan import Check, Removal
 from kubestep.run.pointer import Pointer
-from kubestep.wiring.step import Step, step
+from kubestep.wiring.cluster_step import ClusterStep
+from kubestep.wiring.step import step
 
 
-@step("Prune")
-def handler(this: Step) -> Pointer:
+@step("Prune", ClusterStep)
+def handler(this: ClusterStep) -> Pointer:
     """Carries out the removals, and goes on to a chart's last phase or to Finish."""
     schedule = this.records.schedule
     layers: list[Sequence[Check | Removal]] = [*schedule.removals, schedule.expiring]
@@ -23,8 +25,4 @@ def handler(this: Step) -> Pointer:
         else:
             this.drivers.of(item.identity).let_expire(item)
 
-    if unfinished := this.work(layers, attempt):
-        return unfinished
-    if schedule.last_phase:
-        return this.run.pointer.then("Hook", wave=len(schedule.waves))
-    return this.run.pointer.then("Finish")
+    return this.work(layers, attempt) or route.after_removals(this.run, schedule)

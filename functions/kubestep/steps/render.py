@@ -14,11 +14,12 @@ from kubestep.features.charts.takeover import deleting
 from kubestep.features.charts.target import Renderer
 from kubestep.run.pointer import Pointer
 from kubestep.run.spec import Leg
-from kubestep.wiring.step import Step, step
+from kubestep.wiring.cluster_step import ClusterStep
+from kubestep.wiring.step import step
 
 
-@step("Render")
-def handler(this: Step) -> Pointer:
+@step("Render", ClusterStep)
+def handler(this: ClusterStep) -> Pointer:
     """Stores the target, completes the run's spec, and goes on to Diff. It writes to no cluster."""
     run, driver = this.run, ChartDriver(this.driver_context)
     if run.spec.upgrade_to:
@@ -44,7 +45,7 @@ def handler(this: Step) -> Pointer:
     return run.pointer.then("Diff")
 
 
-def _check_upgrade(this: Step, version: str) -> Pointer:
+def _check_upgrade(this: ClusterStep, version: str) -> Pointer:
     # Slow to load, and no deploy needs it.
     from kubestep.features.upgrades.check import check_upgrade
 
@@ -53,7 +54,7 @@ def _check_upgrade(this: Step, version: str) -> Pointer:
     return this.run.pointer.then("Finish")
 
 
-def _deleting(this: Step, driver: ChartDriver) -> Leg:
+def _deleting(this: ClusterStep, driver: ChartDriver) -> Leg:
     head, entries = this.records.head, this.records.base.entries
     claimants = {claim for entry in entries for claim in entry.ownership.claims}
     others = {*in_the_stack(this.store, head), *head.sharers, *claimants}

@@ -12,7 +12,7 @@ from kubestep.engine.harness.telemetry import logger, observed
 from kubestep.features.drift.rounds import Batch
 from kubestep.features.drift.survey import Checker, survey
 from kubestep.store.bucket import open_store
-from kubestep.wiring.step import Step
+from kubestep.wiring.cluster_step import ClusterStep
 
 
 @observed("Survey")
@@ -25,6 +25,6 @@ def handler(event: dict[str, Any], _: LambdaContext) -> dict[str, Any]:
 
 
 def _wire(run: Run) -> Checker:
-    this = Step(open_store(), run)
+    this = ClusterStep(open_store(), run)
     # A check runs no hook.
     return Checker(this.decider(written_first=list), this.drivers, this.reporter)

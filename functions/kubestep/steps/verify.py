@@ -4,9 +4,9 @@ After the last wave it waits for everything and reads the outputs. Only then may
 anything, so a failed rollout costs no object.
 """
 
-import time
 from typing import NamedTuple
 
+from kubestep.engine import route
 from kubestep.engine.verify.dependencies import check_dependency
 from kubestep.engine.verify.outputs import OutputReader, check_outputs_fit
 from kubestep.features.teardown.wait import check_finalizers
@@ -16,7 +16,8 @@ from kubestep.run.driver import Address
 from kubestep.run.plan import Check
 from kubestep.run.pointer import Pointer
 from kubestep.store.record import OutputSource
-from kubestep.wiring.step import Step, step
+from kubestep.wiring.cluster_step import ClusterStep
+from kubestep.wiring.step import step
 
 
 class _Output(NamedTuple):
@@ -29,8 +30,8 @@ class _Output(NamedTuple):
         return Identity("", f"Outputs.{self.name}", "", "")
 
 
-@step("Verify")
-def handler(this: Step) -> Pointer:
+@step("Verify", ClusterStep)
+def handler(this: ClusterStep) -> Pointer:
     """Waits for the wave, and goes on to the next one, to Prune or to Finish."""
     run, schedule, values = this.run, this.records.schedule, this.reporter.report.outputs
     pointer, leg = run.pointer, run.leg
@@ -59,16 +60,12 @@ def handler(this: Step) -> Pointer:
     _keep_logs(this, schedule.waves[pointer.wave].checks)
     if unfinished:
         return unfinished
-    if not is_last:
-        wave = pointer.wave + 1
-        return pointer.then(schedule.first_step_of(wave), wave=wave, wave_began_at=time.time())
     if outputs and not leg.rights.carries_on:
         check_outputs_fit(this.store, run, values)
-    is_done = not (schedule.removals or schedule.expiring or schedule.last_phase)
-    return pointer.then("Finish" if is_done else "Prune")
+    return route.after_checks(run, schedule)
 
 
-def _keep_logs(this: Step, checks: list[Check]) -> None:
+def _keep_logs(this: ClusterStep, checks: list[Check]) -> None:
     """Only the first failure says where the logs are, since an answer has little room."""
     failures = {it.identity: it for it in this.reporter.report.results if it.effect == "failed"}
     if kept := this.log_keeper.keep([check for check in checks if check.identity in failures]):
@@ -76,7 +73,7 @@ def _keep_logs(this: Step, checks: list[Check]) -> None:
         first.reason = this.log_keeper.with_hint(first.reason)
 
 
-def _check(this: Step, check: Check) -> None:
+def _check(this: ClusterStep, check: Check) -> None:
     driver = this.drivers.of(check.identity)
     if check.may_be_absent and driver.read(Address(check.identity, check.api_version)) is None:
         return

@@ -5,12 +5,12 @@ Begin does this before it takes the lock, so bad input never stops a run in prog
 
 import hashlib
 import json
+from typing import TYPE_CHECKING
 
 from kubestep import settings
 from kubestep.engine.requests.files import download
 from kubestep.features.addons.declare import read_addons
 from kubestep.features.aws_cdk.properties import with_contents
-from kubestep.features.charts.render.request import RenderRequest
 from kubestep.features.charts.source import archives
 from kubestep.features.secrets.fetch import resolve_secrets
 from kubestep.inputs.manifest import MAX_MANIFEST_BYTES, Declared, Source, read_manifest
@@ -27,6 +27,9 @@ from kubestep.run.stored_secrets import references_of
 from kubestep.store.chart import DeployedChart
 from kubestep.store.record import Entry, OutputSource, Settings, Target
 
+if TYPE_CHECKING:
+    from kubestep.features.charts.render.request import RenderRequest
+
 _LARGEST_SAFE_PROPERTIES = 400_000
 _TOO_LARGE = f"the manifests pass the limit of {MAX_MANIFEST_BYTES >> 20} MiB."
 
@@ -36,7 +39,7 @@ def target_of(
     properties: Properties,
     sources: list[Source],
     cluster: Cluster,
-    render_request: RenderRequest | None = None,
+    render_request: "RenderRequest | None" = None,
 ) -> Target:
     """Returns the declared objects and add-ons, with their secrets resolved. Render adds more."""
     declared: list[Declared] = []

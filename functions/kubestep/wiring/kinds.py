@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from kubestep.engine.harness.lease import Lease, NoLease
 from kubestep.engine.harness.run import Run
-from kubestep.inputs.request import Request
 from kubestep.run.modes import Mode
 from kubestep.store.bucket import Store
 from kubestep.store.head import Head
@@ -20,9 +19,10 @@ if TYPE_CHECKING:
     from kubestep.engine.drivers import Drivers
     from kubestep.engine.finish.finisher import Finisher
     from kubestep.engine.harness.scrubber import Scrubber
+    from kubestep.inputs.request import Request
 
 
-def why_it_yields(request: Request, head: Head, run: str, now: float) -> str:
+def why_it_yields(request: "Request", head: Head, run: str, now: float) -> str:
     """Returns why a check or a mend does nothing this time, or "" if the run may go ahead."""
     if not request.yields or head.is_locked_by(run):
         return ""
@@ -70,7 +70,7 @@ def decider_for(store: Store, parts: "Collaborators") -> "Decider":
     return PlanDecider(parts, store.read(spec.siblings, Siblings) if spec.siblings else None)
 
 
-def finisher_for(request: Request) -> "type[Finisher]":
+def finisher_for(request: "Request") -> "type[Finisher]":
     """Returns what ends the run."""
     from kubestep.engine.finish.finisher import Finisher
     from kubestep.features.drift import finishers

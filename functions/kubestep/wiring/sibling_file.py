@@ -6,7 +6,8 @@ Only Begin may read the user's files, so it copies this one to where Diff can.
 from kubestep.engine.requests.files import download
 from kubestep.features.plans.siblings import Siblings
 from kubestep.inputs.manifest import MAX_MANIFEST_BYTES
-from kubestep.inputs.properties.resources import MANIFEST_TYPE, parse_properties
+from kubestep.inputs.properties.resources import parse_properties
+from kubestep.inputs.properties.types import MANIFEST_TYPE
 from kubestep.model.errors import KubestepError
 from kubestep.store.bucket import RunKeys, Store
 

@@ -5,40 +5,25 @@ handlers see a `Step`: they pass each part to what uses it.
 """
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from kubestep.engine.decide.observer import Observer
 from kubestep.engine.decide.other_releases import OtherReleases
-from kubestep.engine.decide.pruner import let_go
-from kubestep.engine.decide.skips import Skipper
-from kubestep.engine.drivers import Drivers
-from kubestep.engine.harness.batches import Batches, T, pausing
-from kubestep.engine.harness.driver_context import DriverContext
 from kubestep.engine.harness.invocation import Invocation
 from kubestep.engine.harness.records import Records
 from kubestep.engine.harness.reporter import Reporter
 from kubestep.engine.harness.run import Run
 from kubestep.engine.harness.scrubber import Scrubber
 from kubestep.engine.harness.telemetry import Handler, logger, observed
-from kubestep.engine.verify.pod_logs import LogKeeper
 from kubestep.model.errors import KubestepError, StalePlanError, SupersededError, TransientError
-from kubestep.model.objects.identity import ADDON_GROUP, Object
-from kubestep.model.objects.kinds import PATCH_GROUP
 from kubestep.run import summaries
-from kubestep.run.driver import Context, Driver
-from kubestep.run.plan import Removal
 from kubestep.run.pointer import Pointer, StepName
 from kubestep.run.spec import RunSpec
 from kubestep.store.bucket import RunKeys, Store, open_store
 from kubestep.wiring import kinds
-
-if TYPE_CHECKING:
-    from kubestep.engine.decide.decider import Decider
 
 # Each new plan has to be caused by a change from outside, so this many mean a fight.
 _MOST_PLANS = 12
@@ -55,86 +40,28 @@ class Step:
         self.records = Records(store, run, self.lease)
         self.scrubber = Scrubber(self.records)
         self.reporter = Reporter(store, run, self.scrubber)
-        self.driver_context = DriverContext(store, run, self.lease, self.scrubber)
         self.others = OtherReleases(store, run, self.records)
-        by_group = {
-            ADDON_GROUP: partial(_addon_driver, self.driver_context),
-            PATCH_GROUP: partial(
-                _patch_driver, self.driver_context, run, self.records, self.others
-            ),
-        }
-        self.drivers = Drivers(self.driver_context, by_group)
-        self.observer = Observer(run, self.records, self.others, self.drivers)
-        self.planner = kinds.planner_for(run, self.observer, self.drivers, self.scrubber)
-        self.skipper = Skipper(run, self.observer, self.reporter)
-        self.log_keeper = LogKeeper(store, run, self.scrubber, self.drivers.of)
-
-    def work(
-        self,
-        layers: Sequence[Sequence[T]],
-        attempt: Callable[[T], None],
-        *,
-        awaits_readiness: bool = False,
-        may_carry_on: bool = True,
-    ) -> Pointer | None:
-        """Attempts every item. Returns None when all are done, or else where to go from here."""
-        return Batches(
-            self.run,
-            self.reporter,
-            self.scrubber,
-            layers,
-            attempt,
-            before_retry=self._before_retry,
-            awaits_readiness=awaits_readiness,
-            may_carry_on=may_carry_on,
-        ).work()
-
-    def decider(self, written_first: Callable[[], Iterable[Object]]) -> "Decider":
-        """Returns what decides about the leg's objects."""
-        from kubestep.engine.decide.decider import Collaborators
-
-        own = self.run, self.records, self.drivers, self.observer, self.planner, self.scrubber
-        return kinds.decider_for(self.store, Collaborators(*own, written_first))
-
-    def let_go(self, removal: Removal) -> None:
-        """Carries out one removal, and reports it."""
-        with self.skipper.unless_owed(removal.identity):
-            driver, siblings = self.drivers.of(removal.identity), self.records.staying()
-            if result := let_go(removal, siblings, self.observer, self.planner, driver):
-                self.reporter.note(result)
-
-    def _before_retry(self) -> None:
-        self.lease.confirm()
-        self.drivers.refresh()
 
 
-def _addon_driver(context: Context) -> Driver:
-    # Slow to load, and most releases have no add-on.
-    from kubestep.features.addons.driver import AddonDriver
-
-    return AddonDriver(context)
+S = TypeVar("S", bound=Step)
 
 
-def _patch_driver(context: Context, run: Run, records: Records, others: OtherReleases) -> Driver:
-    from kubestep.features.aws_cdk.patch_driver import PatchDriver
-
-    return PatchDriver(context, run, records, others)
-
-
-def step(name: StepName, *, waits: bool = True) -> Callable[[Callable[[Step], Pointer]], Handler]:
-    """Makes a Lambda handler of a step.
+def step(
+    name: StepName, kind: type[S], *, waits: bool = True
+) -> Callable[[Callable[[S], Pointer]], Handler]:
+    """Makes a Lambda handler of a step, which is given this `kind` of collaborators.
 
     A step that `waits` has a Wait state. The others leave retrying to the state machine.
     """
 
-    def decorate(work: Callable[[Step], Pointer]) -> Handler:
+    def decorate(work: Callable[[S], Pointer]) -> Handler:
         @observed(name)
         def handler(event: dict[str, Any], _: LambdaContext) -> dict[str, Any]:
             invocation = Invocation.of(event)
             pointer = invocation.pointer().resumed(time.time())
             try:
                 with nullcontext() if waits else invocation.waiting_out():
-                    pointer = _carry_out(pointer, work)
+                    pointer = _carry_out(pointer, kind, work)
             except TransientError as error:
                 if not waits:
                     raise
@@ -147,16 +74,16 @@ def step(name: StepName, *, waits: bool = True) -> Callable[[Callable[[Step], Po
     return decorate
 
 
-def _carry_out(pointer: Pointer, work: Callable[[Step], Pointer]) -> Pointer:
+def _carry_out(pointer: Pointer, kind: type[S], work: Callable[[S], Pointer]) -> Pointer:
     store = open_store()
     try:
-        this = Step(store, Run(pointer, store.read(RunKeys(pointer.run).spec, RunSpec)))
+        this = kind(store, Run(pointer, store.read(RunKeys(pointer.run).spec, RunSpec)))
     except KubestepError as error:
         return pointer.failed(str(error))
     return this.reporter.hand_over(_guarded(this, work))
 
 
-def _guarded(this: Step, work: Callable[[Step], Pointer]) -> Pointer:
+def _guarded(this: S, work: Callable[[S], Pointer]) -> Pointer:
     run, pointer, now = this.run, this.run.pointer, time.time()
     try:
         this.lease.confirm()
@@ -193,4 +120,4 @@ def _after_trouble(pointer: Pointer, error: TransientError) -> Pointer:
     if now >= min(pointer.deadline, since + (error.patience or float("inf"))):
         return pointer.failed(reason)
     progress = pointer.progress.model_copy(update={"waiting_since": since, "waiting_for": reason})
-    return pausing(pointer, progress, pointer.deadline)
+    return pointer.paused(progress, now, pointer.deadline)

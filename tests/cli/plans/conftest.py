@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from kubestep.inputs.properties.resources import MANIFEST_TYPE
+from kubestep.inputs.properties.types import MANIFEST_TYPE
 from tests.objects import manifest
 
 

@@ -1,6 +1,6 @@
 """An object that goes from one release to another is a move, and is told in few lines."""
 
-from kubestep.inputs.properties.resources import ADDONS_TYPE, CHART_TYPE
+from kubestep.inputs.properties.types import ADDONS_TYPE, CHART_TYPE
 from tests.charts.building import chart, hook, tgz
 from tests.objects import config_map, job
 

@@ -4,7 +4,7 @@ import pytest
 
 from kubestep.features.plans.placeholders import may_be_at_fault
 from kubestep.features.plans.siblings import Siblings
-from kubestep.inputs.properties.resources import ADDONS_TYPE, CHART_TYPE
+from kubestep.inputs.properties.types import ADDONS_TYPE, CHART_TYPE
 from kubestep.inputs.template.intrinsics import Value
 from kubestep_tools.cli.inputs.stacks.changes import Changes
 from kubestep_tools.cli.inputs.stacks.stand_ins import earlier_values

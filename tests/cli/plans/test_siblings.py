@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kubestep.features.plans.siblings import PlannedObject, Siblings
-from kubestep.inputs.properties.resources import CHART_TYPE
+from kubestep.inputs.properties.types import CHART_TYPE
 from kubestep.model.errors import MissingError, RejectedError
 from kubestep.model.objects.identity import ADDON_GROUP, Identity
 from kubestep.run.definitions import Definition

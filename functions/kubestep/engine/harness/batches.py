@@ -37,18 +37,8 @@ _Outcome = TransientError | bool
 _BATCH_SIZE = 500
 # Most things are ready within this, and a Wait state costs three transitions.
 _WATCH_SECONDS = 5
-_LONGEST_WAIT = 15
 _FEW = 4
 _SHORTEST_WRITE_PATIENCE, _SHORTEST_READY_PATIENCE = 10, 60
-
-
-def pausing(pointer: Pointer, progress: Progress, until: float) -> Pointer:
-    """Returns a pointer to the same step, after a pause that grows with the wait so far."""
-    now, seconds = time.time(), 0
-    if progress.waiting_since is not None:
-        backoff = min((now - progress.waiting_since) / 6, _LONGEST_WAIT, until - now)
-        seconds = max(1, math.ceil(backoff))
-    return pointer.model_copy(update={"progress": progress, "wait": seconds})
 
 
 class Batches(Generic[T]):
@@ -179,7 +169,7 @@ class Batches(Generic[T]):
             return run.pointer.failed(f"Time ran out in {run.pointer.next}: raise TimeoutSeconds.")
         if run.should_pause() or waited > _WATCH_SECONDS:
             progress.waiting_for = self._scrubber.scrub(progress.waiting_for)
-            return pausing(run.pointer, progress, give_up_at)
+            return run.pointer.paused(progress, now, give_up_at)
         if progress.waiting_since is not None:
             # Half of the last pause is lost on average, and a few objects are cheap to look at.
             is_few = len(progress.pending or ()) <= _FEW

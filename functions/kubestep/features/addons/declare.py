@@ -8,7 +8,8 @@ from typing import Any
 
 from kubestep.features.addons import tags
 from kubestep.inputs.manifest import Declared, ReadObjects, parse_yaml_value
-from kubestep.inputs.properties.resources import ADDONS_TYPE, AddonProperties, Properties
+from kubestep.inputs.properties.resources import AddonProperties, Properties
+from kubestep.inputs.properties.types import ADDONS_TYPE
 from kubestep.model.errors import KubestepError
 from kubestep.model.fields.addon_spec import addon_object
 from kubestep.model.objects.identity import Identity

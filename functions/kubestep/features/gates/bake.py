@@ -6,7 +6,6 @@ the last look has to succeed.
 
 import time
 
-from kubestep.engine.harness.batches import pausing
 from kubestep.engine.harness.reporter import Reporter
 from kubestep.engine.harness.run import Run
 from kubestep.features.gates.alarms import Alarm, find_alarms
@@ -50,14 +49,14 @@ def bake(store: Store, run: Run, reporter: Reporter) -> Pointer:
                 f"The alarms could not be read to the bake's end: {error}"
             ) from None
         progress = Progress(waiting_since=began_at, waiting_for=f"the alarms to be read: {error}")
-        return pausing(pointer, progress, give_up_at)
+        return pointer.paused(progress, time.time(), give_up_at)
     if ends_at > pointer.deadline:
         raise KubestepError(
             f"Too little time was left for a bake of {seconds} s. Raise TimeoutSeconds."
         )
     if now < ends_at:
         told = f"the bake to end: {int(now - began_at)} of {seconds} s, and no alarm has gone off"
-        return pausing(pointer, Progress(waiting_since=began_at, waiting_for=told), ends_at)
+        return pointer.paused(Progress(waiting_since=began_at, waiting_for=told), now, ends_at)
     reporter.report.warnings += [
         _BLIND[it.state].format(it.name) for it in alarms if it.state in _BLIND
     ]

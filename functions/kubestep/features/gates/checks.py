@@ -1,8 +1,6 @@
 """Refuses a deploy whose bake could never pass, before it takes the lock or writes anything."""
 
-from kubestep.features.gates.alarms import find_alarms
 from kubestep.features.gates.placement import has_alarms
-from kubestep.inputs.template.intrinsics import PLACEHOLDER_START
 from kubestep.model.errors import KubestepError
 from kubestep.run.spec import RunSpec
 
@@ -12,6 +10,9 @@ def check_gates(spec: RunSpec) -> None:
     leg = spec.legs["forward"]
     if not has_alarms(leg):
         return
+    from kubestep.features.gates.alarms import find_alarms
+    from kubestep.inputs.template.intrinsics import PLACEHOLDER_START
+
     # In a plan, a placeholder stands for an alarm that the stack has yet to create.
     missing = [
         reference

@@ -7,7 +7,6 @@ to a new declaration has any: nothing may stand in the way of an undo.
 from collections.abc import Sequence
 
 from kubestep.engine.harness.run import Run
-from kubestep.features.gates.bake import note_first_write
 from kubestep.run.hooks import TEST, Hook, hooks_at
 from kubestep.run.phases import Phase
 from kubestep.run.plan import Decision, Schedule, Wave
@@ -36,6 +35,8 @@ def with_bake(schedule: Schedule, run: Run, store: Store, *, is_resumed: bool) -
     """Returns the schedule with its bake. What a run resumes has passed no bake either."""
     if not (has_alarms(run.leg) and (schedule.has_writes or is_resumed)):
         return schedule
+    from kubestep.features.gates.bake import note_first_write
+
     note_first_write(store, run)
     # Whatever was ready before the bake has to be ready after it too.
     checks = {it.identity: it for wave in schedule.waves for it in wave.checks if not it.reference}

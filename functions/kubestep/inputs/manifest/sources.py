@@ -42,12 +42,9 @@ class Source(NamedTuple):
 
 def read_documents(content: bytes | str, budget: Budget) -> Iterator[ParsedDocument]:
     """Yields the content's documents, read as JSON if it is JSON, and otherwise as YAML."""
-    # yaml is slow to load, and most steps read no manifest.
-    from kubestep.inputs.manifest.yaml_reader import read_yaml
-
     text = _decode(content).lstrip("\ufeff")
     if not looks_like_json(text):
-        yield from read_yaml(text, budget)
+        yield from _read_yaml(text, budget)
         return
     # Flow-style YAML and JSON documents between `---` also start with a bracket. As in kubectl,
     # two JSON values in a row settle the matter.
@@ -61,7 +58,7 @@ def read_documents(content: bytes | str, budget: Budget) -> Iterator[ParsedDocum
     except NotJson as not_json:
         budget.values = values_left
         try:
-            yield from read_yaml(text, budget)
+            yield from _read_yaml(text, budget)
         except Fault as not_yaml:
             # The reader that got further is more likely to be the one that was meant.
             lead = (not_json.line or 0) - (not_yaml.line or 0)
@@ -70,6 +67,13 @@ def read_documents(content: bytes | str, budget: Budget) -> Iterator[ParsedDocum
     else:
         yield from held
         yield from documents
+
+
+def _read_yaml(text: str, budget: Budget) -> Iterator[ParsedDocument]:
+    # yaml is slow to load, and the CDK writes JSON.
+    from kubestep.inputs.manifest.yaml_reader import read_yaml
+
+    return read_yaml(text, budget)
 
 
 def paste_hint(content: bytes | str) -> str:

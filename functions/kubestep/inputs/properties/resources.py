@@ -12,13 +12,9 @@ from kubestep.inputs.properties import values
 from kubestep.inputs.properties.base import PropertyModel
 from kubestep.inputs.properties.charts import ChartFields
 from kubestep.inputs.properties.faults import describe_faults
+from kubestep.inputs.properties.types import ADDONS_TYPE, CHART_TYPE, MANIFEST_TYPE
 from kubestep.inputs.properties.values import S3Uri as S3Uri
 from kubestep.model.errors import KubestepError
-
-MANIFEST_TYPE = "Custom::KubernetesManifest"
-ADDONS_TYPE = "Custom::EksAddons"
-CHART_TYPE = "Custom::HelmChart"
-RESOURCE_TYPES = (MANIFEST_TYPE, ADDONS_TYPE, CHART_TYPE)
 
 BUILT_IN_ATTRIBUTES = ("Release", "Revision")
 MANIFEST_ONLY = (

@@ -7,7 +7,7 @@ import json
 from functools import partial
 from typing import Any
 
-from kubestep.inputs.properties.resources import ADDONS_TYPE, CHART_TYPE
+from kubestep.inputs.properties.types import ADDONS_TYPE, CHART_TYPE
 from kubestep.model.objects.identity import Object
 from kubestep_tools.app import app_root
 from kubestep_tools.cli.demo.stage import Stage

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kubestep.inputs.manifest import Declared, ReadObjects, Source
-from kubestep.inputs.properties.resources import CHART_TYPE, MANIFEST_TYPE, parse_properties
+from kubestep.inputs.properties.resources import parse_properties
+from kubestep.inputs.properties.types import CHART_TYPE, MANIFEST_TYPE
 from kubestep.inputs.written import ADDON_PROPERTIES, Sources, Template, Text
 from kubestep.model.errors import KubestepError
 from kubestep.model.objects.identity import Identity

@@ -14,7 +14,8 @@ from kubestep.aws import explained
 from kubestep.inputs.manifest import MAX_MANIFEST_BYTES, ReadObjects, Source, read_manifest
 from kubestep.inputs.manifest.limits import Budget
 from kubestep.inputs.manifest.sources import read_documents
-from kubestep.inputs.properties.resources import MANIFEST_TYPE, S3Uri, parse_properties
+from kubestep.inputs.properties.resources import S3Uri, parse_properties
+from kubestep.inputs.properties.types import MANIFEST_TYPE
 from kubestep.model.errors import KubestepError
 from kubestep_tools.cli.flags import check_utf8
 from kubestep_tools.cli.inputs.folders import list_folder

@@ -12,7 +12,8 @@ from typing import Any
 from kubestep.inputs.manifest import Source
 from kubestep.inputs.manifest.limits import Budget
 from kubestep.inputs.manifest.sources import read_documents
-from kubestep.inputs.properties.resources import MANIFEST_TYPE, parse_properties
+from kubestep.inputs.properties.resources import parse_properties
+from kubestep.inputs.properties.types import MANIFEST_TYPE
 from kubestep.inputs.written import Sources, Template, Text
 from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.objects.lookup import text_at

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from kubestep.engine.requests import choice
 from kubestep.features.charts.source.values import Values
 from kubestep.inputs.manifest import Declared
-from kubestep.inputs.properties.resources import MANIFEST_TYPE
+from kubestep.inputs.properties.types import MANIFEST_TYPE
 from kubestep.inputs.request import Request
 from kubestep.model.errors import KubestepError
 from kubestep.model.objects.identity import Identity

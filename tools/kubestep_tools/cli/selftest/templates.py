@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from kubestep.inputs.properties.resources import CHART_TYPE, MANIFEST_TYPE
+from kubestep.inputs.properties.types import CHART_TYPE, MANIFEST_TYPE
 from kubestep.model.objects.annotations import DELETE, FAIL, WAIT
 from kubestep.model.objects.identity import Object
 from kubestep_tools.cli.selftest import relay_resources

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 from kubestep.engine import scheduler
 from kubestep.engine.harness.run import Run
-from kubestep.features.charts.render.renders import StoredChart
 from kubestep.model import order
 from kubestep.model.objects.identity import Identity
 from kubestep.model.objects.kinds import CRD, NAMESPACE
@@ -32,6 +31,9 @@ def stored_hooks(store: Store, run: Run) -> list[Hook]:
     leg, keys = run.leg, run.keys
     if leg.settings.chart is None or operation_on(leg) is None:
         return []
+    # Slow to load, and most releases have no chart.
+    from kubestep.features.charts.render.renders import StoredChart
+
     is_rendered = leg.target == keys.target or leg.rotates_chart
     key = keys.chart if is_rendered else leg.settings.chart.key
     return store.read(key, StoredChart).hooks

@@ -6,7 +6,7 @@ deploy keeps it if the new owner comes first, or if the old one can see the new 
 
 from collections.abc import Sequence
 
-from kubestep.inputs.properties.resources import CHART_TYPE
+from kubestep.inputs.properties.types import CHART_TYPE
 from kubestep.model.objects.identity import Identity
 from kubestep.run import summaries
 from kubestep.run.plan import Result

@@ -12,13 +12,8 @@ from typing import Any
 from kubestep.features.charts.source.values import read_values
 from kubestep.features.moves.template import declarer_of
 from kubestep.inputs.manifest import Declared, Source, read_manifest
-from kubestep.inputs.properties.resources import (
-    MANIFEST_TYPE,
-    RESOURCE_TYPES,
-    ChartProperties,
-    S3Uri,
-    parse_properties,
-)
+from kubestep.inputs.properties.resources import ChartProperties, S3Uri, parse_properties
+from kubestep.inputs.properties.types import MANIFEST_TYPE, RESOURCE_TYPES
 from kubestep.inputs.template.intrinsics import placeholder
 from kubestep.model.errors import KubestepError
 from kubestep.model.objects.identity import Identity

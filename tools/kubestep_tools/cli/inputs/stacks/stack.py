@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from kubestep.features.moves.template import StackTemplate
 from kubestep.inputs.properties.aws_cdk import AWS_CDK_TYPES, CONSTRUCT_PATH
-from kubestep.inputs.properties.resources import RESOURCE_TYPES
+from kubestep.inputs.properties.types import RESOURCE_TYPES
 from kubestep.inputs.template.intrinsics import Evaluator, Value, is_intrinsic
 from kubestep.model.errors import KubestepError
 from kubestep.model.objects.lookup import at, mapping_at, text_at

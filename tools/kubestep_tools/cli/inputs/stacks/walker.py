@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from kubestep.inputs.properties.resources import RESOURCE_TYPES
+from kubestep.inputs.properties.types import RESOURCE_TYPES
 from kubestep.inputs.template.intrinsics import Value
 from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.objects.lookup import at, text_at

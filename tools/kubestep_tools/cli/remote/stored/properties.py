@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_pascal
 
-from kubestep.inputs.properties.resources import ADDONS_TYPE
+from kubestep.inputs.properties.types import ADDONS_TYPE
 from kubestep.inputs.request import Request
 from kubestep.inputs.written import ADDON_PROPERTIES, Sources
 from kubestep.model.errors import KubestepError
