@@ -5,6 +5,7 @@ ENGINE := tools/kubestep_tools/sandbox/cloudformation/ministack
 TYPESCRIPT := infra/typescript
 NODE_MODULES := $(TYPESCRIPT)/node_modules/.package-lock.json
 TARBALL := dist/kubestep-cdk-$(shell sed -n 's/^  "version": "\(.*\)",/\1/p' $(TYPESCRIPT)/package.json).tgz
+BLUEPRINT := dist/blueprint/switched.json
 # npm from the Node.js that the tests install, so that the machine needs none.
 NPM = PATH="$$($(BIN)/python -c 'from tests.deployed.toolchain import node_bin; print(node_bin())'):$$PATH" \
 	npm --prefix $(TYPESCRIPT) --no-update-notifier
@@ -85,8 +86,11 @@ edits: install
 pairs: install
 	KUBESTEP_PAIRS=$${KUBESTEP_PAIRS:-2000} $(BIN)/pytest tests/live/pairs
 
+$(BLUEPRINT): $(TARBALL) $(wildcard tests/deployed/blueprint/*.*) | .venv/installed
+	$(BIN)/python -m tests.deployed.blueprint.synthesis $(@D)
+
 # For example: make bench BENCH="--peers kubectl --rounds 5 -- manifest.yaml"
-bench: install
+bench: install $(BLUEPRINT)
 	$(BIN)/python -m scripts.bench $(BENCH)
 
 lint: install $(NODE_MODULES)

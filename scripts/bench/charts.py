@@ -17,9 +17,10 @@ from kubestep.features.charts.source.archives import files_of, packed
 from kubestep.features.charts.source.locations import described_in
 from kubestep.features.charts.source.values import Values
 from kubestep.inputs.manifest import parse_yaml_value
-from kubestep.inputs.properties.resources import CHART_TYPE
+from kubestep.inputs.properties.types import CHART_TYPE
 from kubestep.model.errors import KubestepError
 from kubestep.model.objects.identity import annotations_of
+from kubestep.model.objects.merge_patch import merged
 from kubestep_tools.sandbox.sandbox import Sandbox
 from scripts.bench.contenders import DeployError, Helm, Kubestep, Timed
 from scripts.bench.measurements import Sample, sample_of
@@ -27,7 +28,7 @@ from scripts.bench.prometheus import prometheus_operator
 
 INSTALL, UPGRADE = "install", "upgrade"
 _VALUE = "podAnnotations"
-_CHANGE = {"bench.example.test/edition": "b"}
+CHANGE = {"bench.example.test/edition": "b"}
 # The server goes on working for a moment after new CRDs, which is not the next deploy's doing.
 _REST_SECONDS = 1.5
 
@@ -37,19 +38,26 @@ class Chart:
     """A chart's archive, with its values for the install and for the upgrade."""
 
     name: str
+    version: str
     archive: bytes
-    values: dict[str, Values]
+    install: Values
+    change: Values
+
+    @property
+    def values(self) -> dict[str, Values]:
+        """The values by scenario."""
+        return {INSTALL: self.install, UPGRADE: merged(self.install, self.change)}
 
     @classmethod
     def of(cls, archive: bytes, source: str, values: Values) -> "Chart":
         """Returns the chart, whose upgrade annotates the pods of its main workload."""
         files = files_of(archive)
         defaults = parse_yaml_value(files.get("values.yaml", b""), source) or {}
-        change: Values = {_VALUE: _CHANGE}
+        change: Values = {_VALUE: CHANGE}
         if _VALUE not in defaults and (part := next(_main_parts(defaults), None)):
-            change = {part: values.get(part, {}) | change}
-        name = described_in(files, source).name
-        return cls(name, archive, {INSTALL: values, UPGRADE: values | change})
+            change = {part: change}
+        described = described_in(files, source)
+        return cls(described.name, described.version, archive, values, change)
 
 
 def _main_parts(defaults: dict[str, Any]) -> Iterator[str]:
@@ -135,7 +143,7 @@ def measure_chart(
         time.sleep(rest)
         samples[scenario] = sample_of(sandbox, contender, timed)
     pods = sandbox.kube.list("Pod", namespace)
-    if not any(_CHANGE.items() <= annotations_of(pod).items() for pod in pods):
+    if not any(CHANGE.items() <= annotations_of(pod).items() for pod in pods):
         raise DeployError(f"No pod of {chart.name} has the changed value.")
     return samples
 

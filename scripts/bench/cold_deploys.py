@@ -1,42 +1,22 @@
-"""Times a deploy of five objects with cold functions, and by aws-cdk's handler started cold.
+"""Times a deploy of five objects with cold functions, and by aws-cdk's handler started cold."""
 
-That handler and its AWS CLI layer are the real ones, from the installed aws-cdk-lib. The Node.js
-function that stands between it and CloudFormation is left out, which favours aws-cdk.
-"""
-
-import importlib.metadata
 import json
-import os
-import shlex
-import subprocess
 import sys
-import tarfile
-import tempfile
 import time
-import zipfile
 from collections import defaultdict
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from kubestep.model.objects.identity import Object
 from kubestep_tools.sandbox.aws.cloudformation import Resource
 from kubestep_tools.sandbox.sandbox import Sandbox
-from scripts.bench.cold_loads import ISOLATED, Setup
+from scripts.bench.aws_cdk import KubectlHandler
+from scripts.bench.cold_loads import Setup
 from scripts.bench.contenders import DeployError
 
 KUBESTEP, CDK, WARM = "kubestep, cold", "aws-cdk's handler, cold", "kubestep, warm"
 
 _EDITION = "bench.example.test/edition"
 _PRUNE_LABEL = "aws.cdk.eks/prune-bench"
-_HANDLER = "package/custom-resource-handlers/dist/aws-eks/kubectl-handler"
-_LAYER = "package/lib/layer.zip"
-# The first argument is the folder of boto3, which Lambda's runtime supplies.
-_INVOKE = """
-import json, sys
-sys.path.append(sys.argv[1])
-import index
-index.handler(json.load(sys.stdin), None)
-"""
 _KINDS: list[Object] = [
     {"apiVersion": "v1", "kind": "ServiceAccount"},
     {"apiVersion": "v1", "kind": "ConfigMap", "data": {"mode": "live"}},
@@ -58,14 +38,16 @@ def deploy_rounds(setup: Setup, rounds: int) -> dict[tuple[str, str], list[Deplo
     """Returns each round's deploys, by contender and request type."""
     deploys: dict[tuple[str, str], list[Deploy]] = defaultdict(list)
     with Sandbox() as sandbox, sandbox.lambdas.from_bundle(setup.python, setup.bundle):
-        cdk = _CdkHandler(sandbox, setup)
+        cdk = KubectlHandler(sandbox, setup)
         # The emulators are slow on their own first requests, which AWS is not.
         _by_kubestep(sandbox, sandbox.stack().resource("Bench"), "Create", _objects("first", "a"))
         for number in range(rounds):
             print(f"Cold functions: round {number + 1}", file=sys.stderr)
             resource, ours, theirs = sandbox.stack().resource("Bench"), f"a{number}", f"b{number}"
             for request in ("Create", "Update"):
-                deploys[CDK, request].append(cdk.deploy(request, _objects(theirs, request)))
+                deploys[CDK, request].append(
+                    _by_aws_cdk(sandbox, cdk, request, _objects(theirs, request))
+                )
                 sandbox.lambdas.cool()
                 cold = _by_kubestep(sandbox, resource, request, _objects(ours, request))
                 deploys[KUBESTEP, request].append(cold)
@@ -102,63 +84,22 @@ def _by_kubestep(
     return Deploy(seconds, {call.function: call.cpu_seconds for call in calls})
 
 
-class _CdkHandler:
-    """The function behind aws-cdk's `KubernetesManifest`, with `aws` and kubectl on its PATH."""
-
-    def __init__(self, sandbox: Sandbox, setup: Setup) -> None:
-        self._sandbox, self._setup = sandbox, setup
-        self._folder = folder = setup.folder / "aws-cdk"
-        _extract("aws-cdk-lib", _HANDLER, folder)
-        _extract("aws-cdk.asset-awscli-v1", _LAYER, folder)
-        with zipfile.ZipFile(folder / _LAYER) as layer:
-            layer.extractall(folder)
-        # The layer's own script names the path of Lambda's Python.
-        command = shlex.join([str(setup.python), ISOLATED, str(folder / "awscli" / "aws")])
-        (folder / "aws").write_text(f'#!/bin/sh\nexec {command} "$@"\n')
-        (folder / "aws").chmod(0o755)
-
-    def deploy(self, request: str, objects: list[Object]) -> Deploy:
-        """Runs the handler in a new process, with a new home and no cache of kubectl's."""
-        sandbox, (label,) = self._sandbox, objects[0]["metadata"]["labels"]
-        event = {
-            "RequestType": request,
-            "ResourceType": "Custom::AWSCDK-EKS-KubernetesResource",
-            "ResourceProperties": {
-                "ClusterName": sandbox.cluster_name,
-                "RoleArn": sandbox.deployer_role_arn,
-                "Manifest": json.dumps(objects),
-                "PruneLabel": label,
-            },
-        }
-        home = tempfile.mkdtemp(dir=self._folder)
-        environment = {name: it for name, it in sandbox.env.items() if name.startswith("AWS_")}
-        path = os.pathsep.join(map(str, [self._folder, sandbox.control_plane.binaries]))
-        start = time.perf_counter()
-        done = subprocess.run(
-            [self._setup.python, ISOLATED, "-c", _INVOKE, self._setup.boto3],
-            input=json.dumps(event),
-            cwd=self._folder / _HANDLER,
-            env=environment | {"HOME": home, "TEST_OUTDIR": home, "PATH": path},
-            capture_output=True,
-            text=True,
-        )
-        seconds = time.perf_counter() - start
-        if done.returncode:
-            raise DeployError(f"aws-cdk's handler failed:\n{done.stderr}")
-        _check_arrival(sandbox, objects)
-        return Deploy(seconds)
-
-
-def _extract(distribution: str, path: str, folder: Path) -> None:
-    """Takes a file or folder out of the npm package that a Python package of the CDK wraps."""
-    try:
-        files = importlib.metadata.files(distribution) or []
-    except importlib.metadata.PackageNotFoundError:
-        raise DeployError(f"The benchmark needs {distribution}. Install the cdk extra.") from None
-    (package,) = (file for file in files if file.name.endswith(".jsii.tgz"))
-    with tarfile.open(package.locate()) as archive:
-        wanted = (member for member in archive if member.name.startswith(path))
-        archive.extractall(folder, wanted, filter="data")
+def _by_aws_cdk(
+    sandbox: Sandbox, handler: KubectlHandler, request: str, objects: list[Object]
+) -> Deploy:
+    (label,) = objects[0]["metadata"]["labels"]
+    properties = {
+        "ClusterName": sandbox.cluster_name,
+        "RoleArn": sandbox.deployer_role_arn,
+        "Manifest": json.dumps(objects),
+        "PruneLabel": label,
+    }
+    start = time.perf_counter()
+    handler.serve(request, "Custom::AWSCDK-EKS-KubernetesResource", properties)
+    seconds = time.perf_counter() - start
+    handler.cool()
+    _check_arrival(sandbox, objects)
+    return Deploy(seconds)
 
 
 def _check_arrival(sandbox: Sandbox, objects: list[Object]) -> None:

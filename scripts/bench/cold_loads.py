@@ -17,7 +17,8 @@ from kubestep_tools.app import app_root, bundle
 from kubestep_tools.sandbox.host.pinned import python_bin
 from scripts.bench.contenders import DeployError
 
-# The functions of an update that replaces and prunes nothing.
+# The functions of an update that replaces and prunes nothing. Verify runs only if there is
+# something to wait for.
 STEPS = ("Trigger", "Begin", "Diff", "Order", "Apply", "Verify", "Finish")
 # No bytecode is written, and nothing is imported from the machine's own packages.
 ISOLATED = "-BEsS"

@@ -14,7 +14,7 @@ from pathlib import Path
 import urllib3
 import yaml
 
-from kubestep.inputs.properties.resources import MANIFEST_TYPE
+from kubestep.inputs.properties.types import MANIFEST_TYPE
 from kubestep.model.objects.identity import Object
 from kubestep.run.driver import PARALLEL_REQUESTS
 from kubestep_tools.sandbox.aws.cloudformation import Pending

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
-from kubestep.inputs.properties.resources import CHART_TYPE
+from kubestep.inputs.properties.types import CHART_TYPE
 from kubestep_tools.sandbox.sandbox import Sandbox
 from scripts.bench.charts import INSTALL, Chart
 from scripts.bench.contenders import DeployError

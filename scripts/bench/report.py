@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from statistics import geometric_mean, median
 
+from scripts.bench.blueprint.deploys import AWS_CDK, REQUESTS, Case
 from scripts.bench.charts import INSTALL, UPGRADE, Results
 from scripts.bench.cold_deploys import CDK, KUBESTEP, WARM, Deploy
 from scripts.bench.cold_loads import STEPS, Loading
 from scripts.bench.contenders import Helm, Kubestep, ServerSideApply
-from scripts.bench.drift_round import RELEASES
+from scripts.bench.drift_round import Usage
 from scripts.bench.measurements import Sample
 from scripts.bench.workloads import SCENARIOS
 
@@ -39,7 +40,7 @@ def of_cold(loads: list[Loading], deploys: dict[tuple[str, str], list[Deploy]]) 
 
     def spent(contender: str) -> list[list[float]]:
         updates = deploys[contender, "Update"]
-        return [[update.cpu_seconds[step] for step in STEPS] for update in updates]
+        return [[update.cpu_seconds.get(step, 0) for step in STEPS] for update in updates]
 
     def seconds(contender: str, request: str) -> float:
         return median(each.seconds for each in deploys[contender, request])
@@ -125,10 +126,37 @@ def of_memory(peaks: Mapping[str, tuple[int, int]]) -> str:
     return f"## The largest release, restored\n\n{_table('MiB', rows, list(peaks))}\n"
 
 
-def of_round(figures: Mapping[str, float]) -> str:
-    """Returns the table of one drift round."""
-    rows = ([title, f"{figure:,.0f}"] for title, figure in figures.items())
-    return f"## A drift round\n\n{_table('', rows, [f'{RELEASES} releases'])}\n"
+def of_rounds(usages: Sequence[Usage]) -> str:
+    """Returns the table of the drift rounds."""
+    figures: dict[str, Callable[[Usage], str]] = {
+        "State transitions for each release": lambda it: f"{it.transitions / it.releases:.2f}",
+        "$ a month for each release, hourly": lambda it: f"{it.dollars_a_month:.3f}",
+        "State transitions": lambda it: f"{it.transitions:,}",
+        "GB-seconds of Lambda": lambda it: f"{it.gb_seconds:,.0f}",
+        "S3 writes and listings; reads": lambda it: f"{it.writes:,}; {it.reads:,}",
+        "Events in the round's history": lambda it: f"{it.history_events:,}",
+        "Seconds": lambda it: f"{it.seconds:,.0f}",
+        "The largest step's peak memory, MiB": lambda it: str(it.peak_bytes >> 20),
+    }
+    rows = ([title, *map(figure, usages)] for title, figure in figures.items())
+    columns = [f"{it.releases:,}, {it.mended or 'none'} mended" for it in usages]
+    return f"## Drift rounds\n\n{_table('Releases', rows, columns)}\n"
+
+
+def of_blueprint(seconds: Mapping[Case, Sequence[float]]) -> str:
+    """Returns the blueprint's times beside those of aws-cdk's handler."""
+
+    def cells(is_warm: bool) -> Iterator[str]:
+        for request_type in REQUESTS:
+            ours, theirs = (
+                median(seconds[Case(contender, is_warm, request_type)])
+                for contender in (Kubestep.title, AWS_CDK)
+            )
+            yield from (f"{ours:.1f} ({ours / theirs:.2f})", f"{theirs:.1f}")
+
+    rows = [["warm", *cells(True)], ["cold", *cells(False)]]
+    columns = ("Create", "aws-cdk's", "Update all", "aws-cdk's")
+    return f"## A blueprint\n\n{_table('seconds (ratio to aws-cdk)', rows, columns)}\n"
 
 
 def _beside_helm(

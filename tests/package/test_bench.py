@@ -1,11 +1,18 @@
+import threading
+from dataclasses import astuple
+from types import SimpleNamespace
+
 from kubestep.inputs.manifest.limits import MAX_MANIFEST_BYTES, MAX_OBJECTS
+from kubestep.inputs.properties.aws_cdk import KUBERNETES_RESOURCE
 from kubestep_tools.sandbox.sandbox import Sandbox
 from scripts.bench import charts, drift_round, largest, workloads
+from scripts.bench.blueprint import deploys
+from scripts.bench.blueprint.template import served_in
 from scripts.bench.cold_deploys import CDK, KUBESTEP, WARM, Deploy
 from scripts.bench.cold_loads import STEPS, Loading
 from scripts.bench.contenders import PEERS, Helm, Kubestep
 from scripts.bench.measurements import Sample, measure
-from scripts.bench.report import of_charts, of_cold, of_memory, of_round, of_workload
+from scripts.bench.report import of_charts, of_cold, of_memory, of_rounds, of_workload
 
 
 def test_benchmark_counts_what_each_contender_really_sent(sandbox):
@@ -58,16 +65,16 @@ def test_largest_release_is_at_the_limits_and_is_really_restored(sandbox):
 
 
 def test_cold_report_gives_medians_as_ratios_of_boto3_and_of_aws_cdk():
-    def deploys(seconds, cpu):
+    def rounds(seconds, cpu):
         return [Deploy(seconds * slower, dict.fromkeys(STEPS, cpu)) for slower in (1, 9, 1)]
 
     loads = [Loading([seconds] * 7, [0.2] * 7) for seconds in (0.3, 0.1, 5)]
     taken = {
-        (KUBESTEP, "Create"): deploys(3, 9),
-        (KUBESTEP, "Update"): deploys(4, 0.4),
-        (CDK, "Create"): deploys(2, 0),
-        (CDK, "Update"): deploys(8, 0),
-        (WARM, "Update"): deploys(1, 0.02),
+        (KUBESTEP, "Create"): rounds(3, 9),
+        (KUBESTEP, "Update"): rounds(4, 0.4),
+        (CDK, "Create"): rounds(2, 0),
+        (CDK, "Update"): rounds(8, 0),
+        (WARM, "Update"): rounds(1, 0.02),
     }
 
     lines = (line.strip("|").split("|") for line in of_cold(loads, taken).splitlines() if line)
@@ -80,8 +87,39 @@ def test_cold_report_gives_medians_as_ratios_of_boto3_and_of_aws_cdk():
 
 def test_round_is_counted_with_the_executions_that_it_starts():
     with Sandbox() as sandbox:
-        figures = drift_round.measure_round(sandbox, releases=2)
+        quiet, mending = drift_round.measure_rounds(sandbox, [2])
 
-    # Three checks and a mend, each through Begin, Diff, Order and Finish at least.
-    assert figures["State transitions"] > 4 * 4 and min(figures.values()) > 0
-    assert "| S3 reads" in of_round(figures)
+    assert (quiet.transitions, quiet.invocations) == (6, 3)
+    # Two checks and a mend, each through Begin, Diff, Order and Finish at least.
+    assert mending.transitions > quiet.transitions + 3 * 4 and min(astuple(mending)) > 0
+    assert mending.dollars_a_month > quiet.dollars_a_month > 6 * 730 * 0.000025 / 2
+    assert "2, 1 mended" in of_rounds([quiet, mending])
+
+
+def test_blueprints_requests_wait_for_what_cloudformation_would_and_for_nothing_else():
+    def manifest(*waits_for, text="[]"):
+        given = {"Manifest": text, "ClusterName": {"Ref": "Cluster"}}
+        return {"Type": KUBERNETES_RESOURCE, "Properties": given, "DependsOn": list(waits_for)}
+
+    resources = served_in(
+        {
+            "Cluster": {"Type": "AWS::EKS::Cluster"},
+            "First": manifest(),
+            "Beside": manifest(),
+            "Role": {"Type": "AWS::IAM::Role", "DependsOn": "First"},
+            "Last": manifest(text={"Fn::Join": ["", [{"Fn::GetAtt": ["Role", "Arn"]}]]}),
+        },
+        {"ClusterName": "own"},
+    )
+    answered, has_overlapped = [], threading.Event()
+
+    def serve(request_type, name, resource_type, given):
+        assert given["ClusterName"] == "own"
+        assert name != "Beside" or has_overlapped.wait(60)
+        answered.append(name)
+        if name == "Last":
+            has_overlapped.set()
+
+    deploys.send_all(SimpleNamespace(serve=serve), "Create", resources, {})
+
+    assert answered == ["First", "Last", "Beside"]

@@ -33,7 +33,7 @@ class Machine:
         self._lambdas = lambdas
         self._wait_scale = 1.0
         self._changed = threading.Condition()
-        self._started: list[str] = []
+        self.started: list[str] = []  # the executions of all the provider's machines, oldest first
         self._ended: dict[str, list[threading.Event]] = {}  # with the invokes that each end caused
 
     @property
@@ -55,12 +55,12 @@ class Machine:
 
     def find(self, part_of_name: str) -> str | None:
         """Returns the ARN of the newest execution whose name holds this text."""
-        return next((it for it in reversed(self._started) if part_of_name in it), None)
+        return next((it for it in reversed(self.started) if part_of_name in it), None)
 
     def is_idle(self) -> bool:
         """True if every execution has ended."""
         with self._changed:
-            return len(self._ended) == len(self._started)
+            return len(self._ended) == len(self.started)
 
     def wait(self, execution_arn: str, timeout: float = 300) -> dict[str, Any]:
         """Waits until the execution has ended and the watchdog has dealt with that."""
@@ -142,7 +142,7 @@ class Machine:
         with self._changed:
             invokes = self._send_event(detail) if self.sends_events else []
             if detail["status"] == "RUNNING":
-                self._started.append(detail["executionArn"])
+                self.started.append(detail["executionArn"])
             else:
                 self._ended[detail["executionArn"]] = invokes
                 self._changed.notify_all()

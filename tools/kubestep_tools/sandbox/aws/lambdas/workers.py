@@ -118,7 +118,7 @@ class BundleStarter:
         self._bundle, self._log = bundle, log
         self._processes: list[subprocess.Popen[bytes]] = []
 
-    def start(self, _: Function, channel: socket.socket) -> Path:
+    def start(self, function: Function, channel: socket.socket) -> Path:
         """Starts a worker on the channel, and returns the folder of its code."""
         with self._log.open("ab") as output:
             process = subprocess.Popen(
@@ -130,7 +130,7 @@ class BundleStarter:
                 pass_fds=[channel.fileno()],
             )
         self._processes.append(process)
-        return self._bundle
+        return self._bundle if function.handler.startswith("kubestep.") else function.code
 
     def close(self) -> None:
         """Kills every worker that it started."""
