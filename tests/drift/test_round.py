@@ -8,6 +8,7 @@ import pytest
 
 from kubestep.features.drift.check import LONGEST_ERROR
 from kubestep.features.drift.rounds import BATCH_SIZE, Batch, Findings, Listed, Round, Totals
+from kubestep.features.drift.tally import without_the_mended
 from kubestep.run.spec import Cluster
 from kubestep.store.bucket import head_key
 from kubestep.store.head import Head
@@ -17,7 +18,8 @@ from kubestep_tools.sandbox.faults import Fault
 from tests.drift.conftest import Drifting
 from tests.objects import config_map, deployment, secret
 from tests.support.app import App
-from tests.support.interleaving import holding
+from tests.support.builders import edited
+from tests.support.interleaving import holding, write_to
 
 pytestmark = pytest.mark.xdist_group("round")
 
@@ -168,6 +170,52 @@ def test_only_what_is_new_gets_an_execution(provider, release, unique):
     assert (in_full, output["unchecked"]) == ({rotated.release, added.release}, [])
 
 
+def test_workload_that_a_rotation_has_yet_to_restart_is_drift(provider, release, unique):
+    secrets, name = provider.client("secretsmanager"), f"kubestep/{unique}"
+    secrets.create_secret(Name=name, SecretString="first-password")
+    uses = [{"configMapRef": {"name": "db"}}]
+    web = edited(deployment("web", replicas=0), "spec.template.spec.containers.0.envFrom", uses)
+    referring = config_map("db", value=f"{{{{resolve:secretsmanager:{name}}}}}")
+    app = release("Web", referring, web, RestartOnChange=True)
+    assert checked_in_full(provider)[1] == set()
+    secrets.put_secret_value(SecretId=name, SecretString="second-password")
+    is_restart = write_to("web")
+    with provider.intercept(lambda call: Fault.status(403) if is_restart(call) else None):
+        app.refused_by_hand("reconcile")
+    assert app.config_maps["db"] == "second-password"
+
+    assert provider.check_drift()["output"]["drifted"] == named(app)
+
+
+def test_damaged_revision_stops_no_other_releases_survey(provider, release):
+    damaged, _ = release("Damaged"), release("Whole")
+    s3, place = (
+        provider.client("s3"),
+        {"Bucket": provider.bucket, "Key": damaged.head.committed.key},
+    )
+    whole = s3.get_object(**place)["Body"].read()
+    s3.put_object(**place, Body=whole[:10] + b"\xff" * 20)
+
+    output, in_full = checked_in_full(provider)
+
+    s3.put_object(**place, Body=whole)
+    assert (output["unchecked"], in_full) == (named(damaged), {damaged.release})
+    assert "is damaged" in Drifting(damaged).last.error
+
+
+def test_drift_that_is_set_back_before_the_round_ends_raises_no_alarm(provider, release):
+    mended, left = release("Mended"), release("Left")
+    for app in (mended, left):
+        Drifting(app).edit("a")
+        Drifting(app).check()
+    counted = Totals(counts={"drifted": 150}, drifted=named(mended, left))
+    mended.by_hand("reconcile")
+
+    totals = without_the_mended(left.store, counted)
+
+    assert (totals.counts["drifted"], totals.drifted) == (149, named(left))
+
+
 def test_quiet_round_goes_through_its_batches_in_four_states_each(provider, release):
     app = release("Web")
     head = app.head
@@ -186,14 +234,14 @@ def test_quiet_round_goes_through_its_batches_in_four_states_each(provider, rele
 
 
 def test_every_release_gets_a_check_of_its_own_if_the_survey_dies(provider, release):
-    quiet, edited = release("Quiet"), release("Edited")
-    Drifting(edited).edit("a")
+    quiet, drifted = release("Quiet"), release("Drifted")
+    Drifting(drifted).edit("a")
 
     with provider.intercept(lambda it: Fault.kill_before() if it.function == "Survey" else None):
         output, in_full = checked_in_full(provider)
 
-    assert (output["drifted"], output["unchecked"]) == (named(edited), [])
-    assert in_full == {quiet.release, edited.release}
+    assert (output["drifted"], output["unchecked"]) == (named(drifted), [])
+    assert in_full == {quiet.release, drifted.release}
 
 
 def test_cluster_that_does_not_answer_hides_no_drift_and_costs_no_execution(provider, release):

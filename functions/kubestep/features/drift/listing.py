@@ -13,16 +13,17 @@ from typing import NamedTuple
 
 from kubestep.engine import clusters
 from kubestep.features.charts.secrets.current_values import with_current_values
-from kubestep.features.drift.rounds import BATCH_SIZE, Batch, Listed, is_watched
+from kubestep.features.drift.rounds import BATCH_SIZE, Batch, Listed, is_watched, left_to_its_check
 from kubestep.features.secrets.rotation import with_current_secrets
 from kubestep.model.errors import KubestepError, TransientError
+from kubestep.run import restarts
 from kubestep.run.spec import Cluster
 from kubestep.store.bucket import Store
 from kubestep.store.head import Revision
 from kubestep.store.names import Release
 from kubestep.store.record import Target
 
-# This many of the largest revisions fit in the function's memory.
+# Few, since the largest revision takes about 500 MiB to read.
 _PARALLEL_READS = 4
 
 
@@ -53,24 +54,28 @@ def next_batch(store: Store, after: Release | None) -> Batch:
 
 
 def _listed(store: Store, release: Release) -> tuple[Listed, _Login | None] | None:
-    """Whatever goes wrong here, the release's own check will meet too, and report."""
     listed = Listed(cluster=release.cluster, release=release.name)
-    with suppress(KubestepError, TransientError):
+    with left_to_its_check(listed):
         head = store.head(release)
         if not (is_watched(head) and (revision := head.committed)):
             return None
         settings = revision.settings
         listed.mend = settings.on_drift == "mend"
-        if _has_current_secrets(store, revision):
+        if _is_checked_as_stored(store, revision):
             function = settings.login_function
             return listed, _Login(release.cluster, function, function and settings.role_arn)
     return listed, None
 
 
-def _has_current_secrets(store: Store, revision: Revision) -> bool:
+def _is_checked_as_stored(store: Store, revision: Revision) -> bool:
+    """False if a secret has been rotated, or a workload has yet to be restarted for that."""
     stored = store.read(revision.key, Target)
-    rotated = with_current_secrets(stored, may_wait=False)
-    return (rotated or with_current_values(store, stored, may_wait=False)) is None
+    rotated = with_current_secrets(stored, may_wait=True)
+    if rotated or with_current_values(store, stored, may_wait=True):
+        return False
+    entries, is_on = stored.by_identity(), stored.settings.restart_on_change
+    has_stamps = restarts.is_wanted(stored)
+    return not has_stamps or restarts.stamped(entries, is_on, store.stamp_key()) == entries
 
 
 def _cluster(login: _Login) -> Cluster | None:

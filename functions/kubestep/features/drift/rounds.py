@@ -4,10 +4,13 @@ A round takes the releases a batch at a time, so no step and no state grows with
 damaged file stops no round. Its release is checked all the same, and counts as unchecked.
 """
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
+from kubestep.engine.harness.telemetry import logger
 from kubestep.features.drift.check import DriftCheck, is_busy_since
 from kubestep.model.errors import KubestepError
 from kubestep.model.stored import Stored
@@ -92,6 +95,16 @@ class Watched(NamedTuple):
         return is_missed or bool(self.check.error)
 
 
+@contextmanager
+def left_to_its_check(listed: Listed) -> Iterator[None]:
+    """Keeps one release's trouble from its batch. Its own check will meet that too, and report."""
+    try:
+        yield
+    except Exception as error:
+        # The error's text may quote a secret.
+        logger.info("Left to its check", release=listed.release, cause=type(error).__name__)
+
+
 def is_watched(head: Head) -> bool:
     """True if the release has a revision, and does not ignore drift."""
     return head.committed is not None and head.committed.settings.on_drift != "ignore"
@@ -111,10 +124,11 @@ def watched(store: Store, release: Release) -> Watched | None:
 def count_drifted(store: Store) -> int:
     """Returns how many watched releases had drifted at their last check."""
     with ThreadPoolExecutor(_PARALLEL_READS) as pool:
-        return sum(pool.map(partial(_has_drifted, store), store.releases()))
+        return sum(pool.map(partial(has_drifted, store), store.releases()))
 
 
-def _has_drifted(store: Store, release: Release) -> bool:
+def has_drifted(store: Store, release: Release) -> bool:
+    """True if the release is watched, and had drifted at its last check."""
     try:
         check = store.find(drift_key(release), DriftCheck)
         return bool(check and check.objects) and is_watched(store.head(release))

@@ -18,9 +18,9 @@ from kubestep.engine.harness.reporter import Reporter
 from kubestep.engine.harness.run import Run
 from kubestep.engine.requests import choice
 from kubestep.features.drift.check import LONGEST_ERROR, DriftCheck, why_no_check
-from kubestep.features.drift.rounds import BATCH_SIZE, Batch, Findings, Listed
+from kubestep.features.drift.rounds import BATCH_SIZE, Batch, Findings, Listed, left_to_its_check
 from kubestep.inputs.request import Request
-from kubestep.model.errors import KubestepError, TransientError
+from kubestep.model.errors import TransientError
 from kubestep.run import summaries
 from kubestep.run.plan import Outcome
 from kubestep.run.pointer import Pointer
@@ -50,10 +50,9 @@ def survey(store: Store, batch: Batch, wire: Wiring) -> Findings:
     """Returns what to do about each release. All are looked at together, so waits overlap."""
 
     def look(listed: Listed) -> _Finding:
-        try:
+        with left_to_its_check(listed):
             return _look(store, batch, wire, listed)
-        except (KubestepError, TransientError):
-            return "due"
+        return "due"
 
     findings = Findings()
     with ThreadPoolExecutor(BATCH_SIZE) as pool:
@@ -74,6 +73,9 @@ def _look(store: Store, batch: Batch, wire: Wiring, listed: Listed) -> _Finding:
     cluster, head = batch.clusters[listed.access], store.head(listed.key)
     if why_no_check(head, batch.listed_at):
         return "busy"
+    if head.unfinished:
+        # Judging what an interrupted run has left may take notes in a run's folder.
+        return "due"
     head.note_cluster(cluster.created_at)
     asked = {"action": "check", "cluster": listed.cluster, "release": listed.release}
     spec = choice.spec_for(Request.by_hand(asked, batch.listed_at), head, cluster, None)
@@ -97,12 +99,13 @@ def _look(store: Store, batch: Batch, wire: Wiring, listed: Listed) -> _Finding:
 
 def _decide(checker: Checker, entry: Entry, seconds: float) -> TransientError | None:
     """Decides about one object, or returns the trouble that has lasted for all of that time."""
-    give_up_at = time.time() + seconds
+    give_up_at = 0.0
     while True:
         try:
             checker.decider.decide(entry)
             return None
         except TransientError as error:
+            give_up_at = give_up_at or time.time() + seconds
             if time.time() + _PAUSE_SECONDS > give_up_at:
                 return error
         time.sleep(_PAUSE_SECONDS)

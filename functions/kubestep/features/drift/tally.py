@@ -6,10 +6,12 @@ the alarm stays as it was.
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import compress
 
 from kubestep.features.drift.check import is_busy_since
-from kubestep.features.drift.rounds import Round, Totals, Watched, watched
+from kubestep.features.drift.rounds import Round, Totals, Watched, has_drifted, watched
 from kubestep.store.bucket import Store, drift_key
+from kubestep.store.names import Release
 
 _PARALLEL_REQUESTS = 16
 # Keeps the execution's state small, however many releases there are.
@@ -32,6 +34,15 @@ def tally(store: Store, state: Round) -> Totals:
             if applies and len(names) < _MOST_NAMED:
                 names.append("/".join(each.release))
     return totals
+
+
+def without_the_mended(store: Store, totals: Totals) -> Totals:
+    """Returns the totals less the drift that has been set back since its batch was counted."""
+    releases = (Release(*name.split("/", 1)) for name in totals.drifted)
+    with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+        left = list(compress(totals.drifted, pool.map(partial(has_drifted, store), releases)))
+    count = totals.counts["drifted"] - len(totals.drifted) + len(left)
+    return totals.model_copy(update={"drifted": left, "counts": totals.counts | {"drifted": count}})
 
 
 def _recorded(store: Store, state: Round, place: int) -> Watched | None:
