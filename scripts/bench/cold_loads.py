@@ -24,6 +24,14 @@ STEPS = ("Trigger", "Begin", "Diff", "Order", "Apply", "Verify", "Finish")
 ISOLATED = "-BEsS"
 
 _BOTO3 = "import boto3; boto3.client('s3')"
+# The least that a step loads, with nothing of kubestep's.
+_LIBRARIES = """
+import gc; gc.disable()
+import aws_lambda_powertools, botocore.session, pydantic
+aws_lambda_powertools.Tracer(auto_patch=False)
+pydantic.create_model("Any", name=(str, pydantic.Field()))
+botocore.session.get_session().create_client("s3")
+""".strip()
 _BOTO3_PACKAGES = ("boto3", "botocore", "dateutil", "jmespath", "s3transfer", "urllib3")
 # Making a client sends nothing. With these it looks for no keys or settings either.
 _ENVIRONMENT = {
@@ -33,6 +41,7 @@ _ENVIRONMENT = {
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     "AWS_EC2_METADATA_DISABLED": "true",
+    "PYDANTIC_DISABLE_PLUGINS": "__all__",  # As in the template.
 }
 
 
@@ -73,15 +82,17 @@ class Loading(NamedTuple):
 
     handlers: list[float]
     boto3: list[float]
+    libraries: list[float]
 
 
 def load_once(setup: Setup) -> Loading:
     """Loads each handler and boto3 in turn, so that a busy moment weighs on both."""
-    loading = Loading([], [])
+    loading = Loading([], [], [])
     for step in STEPS:
         handler = f"from kubestep.steps.{step.lower()} import handler"
         loading.handlers.append(_cpu_seconds(setup.python, setup.bundle, handler))
         loading.boto3.append(_cpu_seconds(setup.python, setup.boto3, _BOTO3))
+        loading.libraries.append(_cpu_seconds(setup.python, setup.bundle, _LIBRARIES))
     return loading
 
 

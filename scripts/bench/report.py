@@ -51,6 +51,7 @@ def of_cold(loads: list[Loading], deploys: dict[tuple[str, str], list[Deploy]]) 
 
     loading = [
         row("import boto3, and an S3 client", (each.boto3 for each in loads)),
+        row("the floor: the libraries, and an S3 client", (each.libraries for each in loads)),
         row("loading the handler", (each.handlers for each in loads)),
         row("loading, and an update of 5 objects", spent(KUBESTEP)),
         row("that update when warm", spent(WARM)),

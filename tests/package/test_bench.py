@@ -68,7 +68,7 @@ def test_cold_report_gives_medians_as_ratios_of_boto3_and_of_aws_cdk():
     def rounds(seconds, cpu):
         return [Deploy(seconds * slower, dict.fromkeys(STEPS, cpu)) for slower in (1, 9, 1)]
 
-    loads = [Loading([seconds] * 7, [0.2] * 7) for seconds in (0.3, 0.1, 5)]
+    loads = [Loading([seconds] * 7, [0.2] * 7, [0.25] * 7) for seconds in (0.3, 0.1, 5)]
     taken = {
         (KUBESTEP, "Create"): rounds(3, 9),
         (KUBESTEP, "Update"): rounds(4, 0.4),

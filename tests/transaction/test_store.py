@@ -2,10 +2,14 @@
 
 import gzip
 import json
+import threading
+import time
 
 import pytest
 
-from kubestep.store.bucket import RunKeys
+from kubestep.model.errors import KubestepError
+from kubestep.store.bucket import RunKeys, Store, together
+from kubestep.store.record import Record
 from kubestep_tools.sandbox.sandbox import Sandbox
 from tests.support.app import App
 from tests.support.builders import failing_job, settings
@@ -76,3 +80,36 @@ def test_newer_format_is_refused_and_left_as_it_is(sandbox, app, file):
         assert is_untouched() and app.config_maps == {"settings": "1"}
     finally:
         app.store.delete(list(app.store.keys(app.folder)))
+
+
+def test_prefetched_file_serves_one_read_and_never_hides_a_write(sandbox, unique):
+    store, other = (Store(sandbox.client("s3"), sandbox.bucket) for _ in range(2))
+    key, missing = f"runs/{unique}/work/note.json", f"runs/{unique}/work/missing.json"
+    store.write(key, Record(secrets=["first"]))
+
+    store.prefetch(key, missing, None)
+    assert (store.read(key, Record).secrets, store.find(missing, Record)) == (["first"], None)
+    other.write(key, Record(secrets=["second"]))
+    assert store.read(key, Record).secrets == ["second"]
+
+    store.prefetch(key)
+    store.write(key, Record(secrets=["third"]))
+    assert store.read(key, Record).secrets == ["third"]
+
+
+def test_calls_that_are_made_together_have_all_ended_before_an_error_is_raised():
+    has_failed, ended = threading.Event(), []
+
+    def fail():
+        has_failed.set()
+        raise KubestepError("refused")
+
+    def write_slowly():
+        has_failed.wait()
+        time.sleep(0.05)
+        ended.append("written")
+
+    with pytest.raises(KubestepError, match="refused"):
+        together(fail, write_slowly)
+
+    assert ended == ["written"]

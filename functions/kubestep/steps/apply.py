@@ -27,7 +27,7 @@ from kubestep.wiring.step import step
 _PROPAGATION_SECONDS = 8
 
 
-@step("Apply", ClusterStep)
+@step("Apply", ClusterStep, reads=lambda run: (run.schedule_key, run.intent_key))
 def handler(this: ClusterStep) -> Pointer:
     """Writes the wave, and goes on to Verify if there is anything to wait for."""
 

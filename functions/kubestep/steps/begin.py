@@ -31,6 +31,7 @@ from kubestep.model.errors import (
     SupersededError,
     UnreadableError,
 )
+from kubestep.model.stored import Document
 from kubestep.run import restarts, summaries
 from kubestep.run.plan import Outcome
 from kubestep.run.pointer import Pointer, Progress
@@ -74,6 +75,7 @@ def handler(event: dict[str, Any], _: LambdaContext) -> dict[str, Any]:
 
 def _request(invocation: Invocation, store: Store) -> Request:
     key = RunKeys(invocation.run).request
+    store.prefetch(RunKeys(invocation.run).outcome)
     if invocation.has_pointer:
         return store.read(key, Request)
     request = Request.by_hand(invocation.state, invocation.started_at)
@@ -298,10 +300,11 @@ class _Starter:
             render_request = reader.read(properties, asset, values, cluster.version)
         target = target_of(self._request, self._properties, sources, cluster, render_request)
         self._target = target
+        documents: dict[str, Document] = {self._keys.target: target}
         if render_request:
             render_request.target = target
-            self._store.write(self._keys.render_request, render_request)
-        self._store.write(self._keys.target, target)
+            documents[self._keys.render_request] = render_request
+        self._store.write_all(documents)
         preserved = preserved_addons(self._properties)
         return Declaration(self._keys.target, target.settings, files, preserved)
 

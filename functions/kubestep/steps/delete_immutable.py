@@ -17,7 +17,7 @@ from kubestep.wiring.cluster_step import ClusterStep
 from kubestep.wiring.step import step
 
 
-@step("DeleteImmutable", ClusterStep)
+@step("DeleteImmutable", ClusterStep, reads=lambda run: (run.schedule_key, run.intent_key))
 def handler(this: ClusterStep) -> Pointer:
     """Deletes what the wave replaces, and goes on to Apply."""
     schedule, wave = this.records.schedule, this.run.pointer.wave

@@ -15,7 +15,7 @@ from kubestep.wiring.cluster_step import ClusterStep
 from kubestep.wiring.step import step
 
 
-@step("Diff", ClusterStep)
+@step("Diff", ClusterStep, reads=lambda run: {run.leg.target, run.base_key})
 def handler(this: ClusterStep) -> Pointer:
     """Decides about as many objects as there is time for, and goes on to Order after the last."""
     run, decider = this.run, this.decider(written_first=partial(_pre_hooks, this))

@@ -31,7 +31,7 @@ class _Record(NamedTuple):
 _Work = HookRunner | _Record | RecordWriter
 
 
-@step("Hook", ClusterStep)
+@step("Hook", ClusterStep, reads=lambda run: (run.schedule_key, run.intent_key))
 def handler(this: ClusterStep) -> Pointer:
     """Carries out one phase, and goes on to the next wave, or to Finish after the last."""
     run, schedule, driver = this.run, this.records.schedule, ChartDriver(this.driver_context)

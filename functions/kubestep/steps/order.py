@@ -20,7 +20,7 @@ from kubestep.store.record import Record
 from kubestep.wiring.step import Step, step
 
 
-@step("Order", Step, waits=False)
+@step("Order", Step, reads=lambda run: [*run.decision_keys, run.leg.target], waits=False)
 def handler(this: Step) -> Pointer:
     """Stores the schedule and the intent, or for a plan reports what they would be."""
     run, reporter, unfinished = this.run, this.reporter, this.records.head.unfinished
@@ -53,11 +53,11 @@ def handler(this: Step) -> Pointer:
         from kubestep.features.teardown import wait as teardown
 
         schedule = teardown.with_wait(schedule, decisions, run.spec, this.store, this.records)
-    key = run.keys.intent(run.pointer.plan)
+    key = run.intent_key
     # Once the head points at the intent, other releases may be reading it.
     if unfinished is None or unfinished.key != key:
-        this.store.write(key, _intent(run, this.records, decisions))
-        this.store.write(run.keys.schedule(run.pointer.plan), schedule)
+        intent = _intent(run, this.records, decisions)
+        this.store.write_all({key: intent, run.schedule_key: schedule})
         this.others.introduce(_joined(run, decisions))
         if schedule.has_writes or schedule.expiring or unfinished:
             this.store.change_head(run.spec.release, lambda head: _intend(run, head, key))
@@ -65,10 +65,7 @@ def handler(this: Step) -> Pointer:
 
 
 def _decisions(this: Step) -> list[Decision]:
-    pointer, keys = this.run.pointer, this.run.keys
-    parts = (
-        this.store.read(keys.decisions(pointer.plan, n), Decisions) for n in range(pointer.parts)
-    )
+    parts = (this.store.read(key, Decisions) for key in this.run.decision_keys)
     found = {decision.entry.identity: decision for part in parts for decision in part.items}
     # However Diff's view shifted between its invocations, nothing known may drop out of the intent.
     for identity, entry in this.records.unfinished.by_identity().items():

@@ -13,7 +13,7 @@ from kubestep.wiring.cluster_step import ClusterStep
 from kubestep.wiring.step import step
 
 
-@step("Prune", ClusterStep)
+@step("Prune", ClusterStep, reads=lambda run: (run.schedule_key, run.intent_key))
 def handler(this: ClusterStep) -> Pointer:
     """Carries out the removals, and goes on to a chart's last phase or to Finish."""
     schedule = this.records.schedule

@@ -18,7 +18,7 @@ from kubestep.wiring.cluster_step import ClusterStep
 from kubestep.wiring.step import step
 
 
-@step("Render", ClusterStep)
+@step("Render", ClusterStep, reads=lambda run: [run.base_key])
 def handler(this: ClusterStep) -> Pointer:
     """Stores the target, completes the run's spec, and goes on to Diff. It writes to no cluster."""
     run, driver = this.run, ChartDriver(this.driver_context)

@@ -5,7 +5,10 @@
 
 import gzip
 import json
-from collections.abc import Callable, Iterable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 from itertools import islice
 from secrets import token_hex
 from typing import Any, TypeVar
@@ -29,6 +32,8 @@ _STAMP_KEY = "keys/stamps.json"
 _EXPIRING = {"Tagging": "kubestep=plan"}
 _RACES_BEFORE_PAUSING = 8
 _DELETES_PER_REQUEST = 1000
+# A call to S3 is nearly all waiting, so those that do not depend on each other overlap.
+_beside = ThreadPoolExecutor(6)
 
 
 class _Key(Document):
@@ -119,6 +124,15 @@ class Store:
 
     def __init__(self, s3: Any, bucket: str) -> None:
         self._s3, self.bucket = s3, bucket
+        self._coming: dict[str, Future[tuple[bytes, str] | None]] = {}
+
+    def prefetch(self, *keys: str | None) -> None:
+        """Starts to download files that are about to be read. Each serves one read.
+
+        It is not for a head, whose reading has to come at a known moment.
+        """
+        for key in filter(None, keys):
+            self._coming[key] = _beside.submit(self._download, key)
 
     def find(self, key: str, kind: type[D], place: Place | None = None) -> D | None:
         """Returns the document, or None. `place` is for a record that may be of format 1."""
@@ -132,8 +146,13 @@ class Store:
 
     def write(self, key: str, document: Document) -> None:
         """Writes the document, over any that is there."""
+        self._coming.pop(key, None)
         with explained("S3"):
             self._s3.put_object(Bucket=self.bucket, Key=key, Body=_encode(key, document))
+
+    def write_all(self, documents: Mapping[str, Document]) -> None:
+        """Writes the documents by key, side by side. After an error, any of them may be there."""
+        together(*(partial(self.write, key, each) for key, each in documents.items()))
 
     def copy(self, source: str, key: str) -> None:
         """Writes the file at `source` as it is, over any at `key`."""
@@ -204,17 +223,24 @@ class Store:
                 )
 
     def _get(self, key: str, kind: type[D], place: Place | None = None) -> tuple[D | None, str]:
+        coming = self._coming.pop(key, None)
+        if (found := coming.result() if coming else self._download(key)) is None:
+            return None, ""
+        return _decode(f"s3://{self.bucket}/{key}", found[0], kind, place), found[1]
+
+    def _download(self, key: str) -> tuple[bytes, str] | None:
+        """Returns the file's content and ETag, or None if there is no such file."""
         with explained("S3"):
             try:
                 reply = self._s3.get_object(Bucket=self.bucket, Key=key)
             except ClientError as error:
                 if code_of(error) == "NoSuchKey":
-                    return None, ""
+                    return None
                 raise
-            body = reply["Body"].read()
-        return _decode(f"s3://{self.bucket}/{key}", body, kind, place), reply["ETag"]
+            return reply["Body"].read(), reply["ETag"]
 
     def _put_if(self, key: str, document: Document, **condition: str) -> bool:
+        self._coming.pop(key, None)
         with explained("S3"):
             try:
                 body = _encode(key, document)
@@ -224,6 +250,16 @@ class Store:
                     return False
                 raise
         return True
+
+
+def together(first: Callable[[], T], *others: Callable[[], T]) -> list[T]:
+    """Makes the calls side by side, and returns their results or raises once all have ended."""
+    futures = [_beside.submit(call) for call in others]
+    try:
+        result = first()
+    finally:
+        wait(futures)
+    return [result, *(future.result() for future in futures)]
 
 
 def open_store() -> Store:
@@ -251,7 +287,7 @@ def _decode(address: str, body: bytes, kind: type[D], place: Place | None) -> D:
                 f"up to format {newest}: upgrade it."
             )
         return kind.model_validate(data, context=place)
-    except (ValueError, OSError, EOFError, KeyError, TypeError):
+    except (ValueError, OSError, EOFError, KeyError, TypeError, zlib.error):
         raise KubestepError(
             f"{address} is damaged. The bucket is versioned: restore an earlier version of it."
         ) from None

@@ -5,7 +5,7 @@ handlers see a `Step`: they pass each part to what uses it.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from typing import Any, TypeVar
 
@@ -44,14 +44,16 @@ class Step:
 
 
 S = TypeVar("S", bound=Step)
+Reads = Callable[[Run], Iterable[str | None]]
 
 
 def step(
-    name: StepName, kind: type[S], *, waits: bool = True
+    name: StepName, kind: type[S], *, reads: Reads = lambda _: (), waits: bool = True
 ) -> Callable[[Callable[[S], Pointer]], Handler]:
     """Makes a Lambda handler of a step, which is given this `kind` of collaborators.
 
-    A step that `waits` has a Wait state. The others leave retrying to the state machine.
+    The files that it always `reads` are fetched while the lock is checked. A step that `waits` has
+    a Wait state. The others leave retrying to the state machine.
     """
 
     def decorate(work: Callable[[S], Pointer]) -> Handler:
@@ -61,7 +63,7 @@ def step(
             pointer = invocation.pointer().resumed(time.time())
             try:
                 with nullcontext() if waits else invocation.waiting_out():
-                    pointer = _carry_out(pointer, kind, work)
+                    pointer = _carry_out(pointer, kind, reads, work)
             except TransientError as error:
                 if not waits:
                     raise
@@ -74,12 +76,15 @@ def step(
     return decorate
 
 
-def _carry_out(pointer: Pointer, kind: type[S], work: Callable[[S], Pointer]) -> Pointer:
+def _carry_out(
+    pointer: Pointer, kind: type[S], reads: Reads, work: Callable[[S], Pointer]
+) -> Pointer:
     store = open_store()
     try:
         this = kind(store, Run(pointer, store.read(RunKeys(pointer.run).spec, RunSpec)))
     except KubestepError as error:
         return pointer.failed(str(error))
+    store.prefetch(*reads(this.run))
     return this.reporter.hand_over(_guarded(this, work))
 
 

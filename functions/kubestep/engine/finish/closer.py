@@ -7,6 +7,7 @@ second repeats that outcome.
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from kubestep import settings
 from kubestep.engine.finish.events import announce_end
@@ -18,7 +19,7 @@ from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.stored import Document
 from kubestep.run import summaries
 from kubestep.run.plan import Outcome
-from kubestep.store.bucket import RunKeys, Store, release_folder
+from kubestep.store.bucket import RunKeys, Store, release_folder, together
 from kubestep.store.head import Ended, Head
 
 _REASON_IN_HISTORY = 600
@@ -110,11 +111,11 @@ class Closer:
             logger.warning("The outcome could not be stored", cause=str(error))
             stored = outcome
         if stored == outcome:
-            self._keep_as_sent(outcome)
             log = logger.info if outcome.succeeded else logger.error
             log("Outcome", succeeded=outcome.succeeded, summary=summaries.summary(outcome, 20_000))
             if not is_plan:
-                announce_end(self.request, outcome)
+                keep = partial(self._keep_as_sent, outcome)
+                together(partial(announce_end, self.request, outcome), keep)
                 metric = "RunSucceeded" if outcome.succeeded else "RunFailed"
                 count(metric, *(["RestoreFailed"] if restore_failed else []))
         return stored
@@ -143,17 +144,18 @@ class Closer:
             keys, request = RunKeys(self.run), self.request
             # No history lists a check, or a mend that yielded, and they come every hour.
             is_unlisted = request.yields and not self.store.head(request.release).ended(self.run)
-            doomed = set(self.store.keys(keys.folder if is_unlisted else keys.work))
+            folders = [keys.folder if is_unlisted else keys.work]
+            folders += [f"{release_folder(request.release)}revisions/"] if self.is_recorded else []
+            listed = together(*(partial(set[str], self.store.keys(each)) for each in folders))
+            doomed = set[str]().union(*listed)
             if self.is_recorded:
                 doomed = self._unreferenced(doomed | ({inherited} if inherited else set()), before)
             self.store.delete(sorted(doomed))
 
-    def _unreferenced(self, work: set[str], before: Head | None) -> set[str]:
-        release = self.request.release
-        files = work | set(self.store.keys(f"{release_folder(release)}revisions/"))
+    def _unreferenced(self, files: set[str], before: Head | None) -> set[str]:
         # Read after the listing: whoever wrote a listed file has committed it, holds the lock, or
         # never will commit it.
-        head = self.store.head(release)
+        head = self.store.head(self.request.release)
         if head.is_locked_by(self.run):
             return set()
         if head.ended(self.run):

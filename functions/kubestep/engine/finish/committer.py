@@ -5,7 +5,7 @@ any point and be run again.
 """
 
 import time
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from kubestep.engine.finish import conclusion
@@ -20,7 +20,7 @@ from kubestep.inputs.request import Caller
 from kubestep.run.modes import Mode
 from kubestep.run.plan import Outcome
 from kubestep.run.spec import RunSpec
-from kubestep.store.bucket import chart_key, revision_key
+from kubestep.store.bucket import chart_key, revision_key, together
 from kubestep.store.head import SUPERSEDED, Head, Revision, Sent
 from kubestep.store.journal import Place
 from kubestep.store.record import Record
@@ -39,6 +39,8 @@ class Committer(Finisher):
     """Ends a run that may have written, by one swap of its release's head."""
 
     def _conclude(self) -> tuple[Outcome, bool]:
+        if self._pointer.deadline:
+            self._store.prefetch(self._keys.intent(self._pointer.plan))
         revision, amended, _ = self._revision, self._amended, self._sources
         head, outcome = self._store.change_head(
             self._request.release, lambda head: self._close(head, revision, amended)
@@ -68,9 +70,10 @@ class Committer(Finisher):
         )
         if spec.base and not forward.wrote and revision.has_content_of(spec.base):
             return None
+        writes = [partial(self._store.write, revision.key, record)]
         if (chart := record.settings.chart) and chart.key == chart_key(spec.release, revision.run):
-            self._store.copy(self._keys.chart, chart.key)
-        self._store.write(revision.key, record)
+            writes.append(partial(self._store.copy, self._keys.chart, chart.key))
+        together(*writes)
         return revision
 
     @cached_property

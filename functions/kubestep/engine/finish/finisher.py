@@ -29,6 +29,7 @@ class Finisher:
 
     def end(self) -> Outcome:
         """Publishes the run's outcome, tidies up, and returns the outcome that counts."""
+        self._store.prefetch(*map(self._keys.report, range(self._pointer.reports)))
         outcome, is_left = self._conclude()
         outcome = self.closer.publish(outcome, restore_failed=is_left or bool(outcome.unrestored))
         self.closer.sweep(self._before, self._spec.inherited if self._spec else None)

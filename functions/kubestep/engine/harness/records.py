@@ -37,7 +37,7 @@ class Records:
     @cached_property
     def schedule(self) -> Schedule:
         """The work that Order has arranged."""
-        return self._store.read(self._run.keys.schedule(self._run.pointer.plan), Schedule)
+        return self._store.read(self._run.schedule_key, Schedule)
 
     @property
     def target(self) -> Target:
@@ -47,8 +47,7 @@ class Records:
     @property
     def base(self) -> Record:
         """The revision that was current when the run began."""
-        base = self._run.spec.base
-        return self.read(base.key if base else None)
+        return self.read(self._run.base_key)
 
     @property
     def unfinished(self) -> Record:
@@ -57,7 +56,7 @@ class Records:
 
     def intended(self) -> dict[Identity, Entry]:
         """Returns the entries of the current plan's intent, with those that are leaving."""
-        return self.entries(self._run.keys.intent(self._run.pointer.plan))
+        return self.entries(self._run.intent_key)
 
     def staying(self) -> dict[Identity, Entry]:
         """Returns the entries of the intent that the target declares."""

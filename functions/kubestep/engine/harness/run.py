@@ -37,6 +37,26 @@ class Run:
         """The release's name."""
         return self.spec.release.name
 
+    @property
+    def base_key(self) -> str | None:
+        """The key of the revision that was current when the run began."""
+        return self.spec.base.key if self.spec.base else None
+
+    @property
+    def schedule_key(self) -> str:
+        """The key of the current plan's schedule."""
+        return self.keys.schedule(self.pointer.plan)
+
+    @property
+    def intent_key(self) -> str:
+        """The key of the current plan's intent."""
+        return self.keys.intent(self.pointer.plan)
+
+    @property
+    def decision_keys(self) -> list[str]:
+        """The keys of the decisions that Diff has stored for the current plan."""
+        return [self.keys.decisions(self.pointer.plan, n) for n in range(self.pointer.parts)]
+
     def should_pause(self) -> bool:
         """True once the step should hand over, and ask to be called again."""
         return time.time() > min(self.pause_at, self.spec.stop_at)

@@ -77,12 +77,11 @@ class Renderer:
             hooks=hooks,
             has_masks=True,
         )
-        self._store.write(keys.chart, stored)
         target = request.target.model_copy()
         target.entries = [*(each.entry for each in own.values()), *target.entries]
         target.locations = [*(each.location for each in own.values()), *target.locations]
         target.secrets, target.warnings = sorted({*target.secrets, *secrets}), self._warnings
-        self._store.write(keys.target, target)
+        self._store.write_all({keys.chart: stored, keys.target: target})
         return leg
 
     def _read(

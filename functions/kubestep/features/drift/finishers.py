@@ -35,6 +35,7 @@ class DriftClearingCommitter(Committer):
     """Ends a run, and takes the drift that it has mended out of the last check."""
 
     def _conclude(self) -> tuple[Outcome, bool]:
+        self._store.prefetch(drift_key(self._request.release))
         outcome, is_left = super()._conclude()
         # An undo puts back what the undone change found, drift included.
         if self._spec and self._back is None and not self._spec.legs["forward"].rights.skips:
