@@ -14,17 +14,16 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
-import urllib3
 from kubernetes.client.api_client import ApiClient
 from kubernetes.client.configuration import Configuration
-from kubernetes.client.exceptions import ApiException
 
+from kubestep.kube.client.connections import BrokenError, Connections, UnreachableError
 from kubestep.kube.client.failures import ACCESS_PATIENCE, failure
 from kubestep.kube.client.token import forget_tokens, token_for
 from kubestep.model.errors import ARRIVAL_PATIENCE, AccessError, TransientError
 from kubestep.model.objects.identity import Object
 from kubestep.model.secrets.redaction import secret_values
-from kubestep.run.driver import PARALLEL_REQUESTS, Context
+from kubestep.run.driver import Context
 from kubestep.store.head import REQUEST_SECONDS
 
 JSON = "application/json"
@@ -113,7 +112,7 @@ class Api:
                 self._context.confirm_lock()
             try:
                 code, reply, retry_after = self._exchange(method, url, headers, body)
-            except urllib3.exceptions.ProtocolError as error:
+            except BrokenError as error:
                 # A kept-alive connection dies while the function sleeps between invocations.
                 if attempts_left:
                     continue
@@ -150,17 +149,17 @@ class Api:
             reply = self._client.call_api(method, url, headers, body, _request_timeout=timeout)
             retry_after = reply.getheader("Retry-After", "")
             return reply.status, reply.read(), float(retry_after) if retry_after.isdigit() else 0.2
-        except urllib3.exceptions.ConnectTimeoutError:
+        except UnreachableError:
             raise TransientError(
                 f"The cluster's endpoint {endpoint} cannot be reached. If it is private, give the "
                 "provider subnets in the cluster's VPC, and a security group that the cluster's "
                 "admits on port 443.",
                 ARRIVAL_PATIENCE,
             ) from None
-        except urllib3.exceptions.TimeoutError:
+        except TimeoutError:
             raise TransientError(f"The cluster gave no answer in {seconds:.0f} s.") from None
-        except (ApiException, urllib3.exceptions.SSLError) as error:
-            detail = " ".join(str(getattr(error, "reason", error)).split())
+        except ssl.SSLError as error:
+            detail = " ".join(str(error).split())
             raise TransientError(
                 f"TLS to {endpoint} failed, using the CA that EKS gave: {detail}", ACCESS_PATIENCE
             ) from None
@@ -174,24 +173,8 @@ class Api:
 @lru_cache(maxsize=8)
 def _client(endpoint: str, ca_pem: str) -> Any:
     client: Any = ApiClient(Configuration(host=endpoint))
-    # The one host's pool takes bare paths, and so spares each request two parsings of its URL.
-    pool = urllib3.connection_from_url(
-        endpoint, maxsize=PARALLEL_REQUESTS, retries=False, ssl_context=tls_context(ca_pem)
-    )
-    client.rest_client.pool_manager = _FormlessPool(pool)
+    client.rest_client.pool_manager = Connections(endpoint, tls_context(ca_pem))
     return client
-
-
-class _FormlessPool:
-    """Skips urllib3's encoding of form fields, which no request has and every one would pay for."""
-
-    def __init__(self, pool: urllib3.HTTPConnectionPool) -> None:
-        self._pool = pool
-
-    def request(self, method: str, url: str, fields: object = None, **options: Any) -> Any:
-        """Sends the request as it is."""
-        assert not fields
-        return self._pool.urlopen(method, url, **options)
 
 
 @lru_cache(maxsize=64)
