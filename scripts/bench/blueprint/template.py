@@ -1,7 +1,7 @@
 """Reads the requests that CloudFormation would send for a template, and what each waits for."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,6 +11,7 @@ from kubestep.inputs.template.intrinsics import Evaluator
 from kubestep.inputs.template.syntax import as_text
 from kubestep.model.objects.identity import with_annotations
 from kubestep.model.objects.merge_patch import merged
+from kubestep_tools.cli.inputs.stacks.order import needs_of
 from kubestep_tools.sandbox.aws.template import PSEUDO_PARAMETERS
 from scripts.bench.charts import CHANGE, Chart
 
@@ -50,8 +51,7 @@ def served_in(resources: Mapping[str, Any], own: Properties) -> dict[str, Declar
 
     @cache
     def waits_for(name: str) -> frozenset[str]:
-        listed = resources[name].get("DependsOn", [])
-        needs = {*([listed] if isinstance(listed, str) else listed), *_named(resources[name])}
+        needs = needs_of(resources[name])
         others = (needs & resources.keys()) - served
         return frozenset(needs & served).union(*map(waits_for, others))
 
@@ -60,15 +60,6 @@ def served_in(resources: Mapping[str, Any], own: Properties) -> dict[str, Declar
         return {key: own.get(key, value) for key, value in given.items()}
 
     return {it: Declared(resources[it]["Type"], properties(it), waits_for(it)) for it in served}
-
-
-def _named(node: Any) -> Iterator[str]:
-    """Yields the names in each `Ref` and `Fn::GetAtt`. The CDK writes no `Fn::Sub` with one."""
-    if isinstance(node, dict):
-        yield from [node["Ref"]] if "Ref" in node else node.get("Fn::GetAtt", [])[:1]
-    if isinstance(node, dict | list):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _named(child)
 
 
 def changed(properties: Properties, charts: Sequence[Chart]) -> Properties:
