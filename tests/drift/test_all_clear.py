@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kubestep.features.drift.rounds import count_drifted
+from kubestep.features.drift.rounds import watched
 from tests.objects import annotated, config_map, widget, widget_crd
 
 
@@ -53,4 +53,6 @@ def test_a_run_takes_out_of_the_last_check_only_what_it_has_mended(app, hand, sa
     app.by_hand("reconcile", remove_added=True)
     assert remaining() == {}
     [metric] = (line for line in sandbox.logs(mark).splitlines() if "ReleasesDrifted" in line)
-    assert json.loads(metric)["ReleasesDrifted"] == [count_drifted(app.store)]
+    everything = (watched(app.store, each) for each in app.store.releases())
+    others = [each for each in everything if each and each.check.objects]
+    assert json.loads(metric)["ReleasesDrifted"] == [len(others)]

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from kubestep.features.drift.check import LONGEST_ERROR
-from kubestep.features.drift.rounds import BATCH_SIZE, Batch, Findings, Listed, Round, Totals
+from kubestep.features.drift.round_state import BATCH_SIZE, Batch, Findings, Listed, Round, Totals
 from kubestep.features.drift.tally import without_the_mended
 from kubestep.run.spec import Cluster
 from kubestep.store.bucket import head_key

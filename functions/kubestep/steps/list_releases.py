@@ -9,7 +9,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from kubestep.engine.harness.telemetry import logger, observed
 from kubestep.features.drift.listing import next_batch
-from kubestep.features.drift.rounds import Round, Totals
+from kubestep.features.drift.round_state import Round, Totals
 from kubestep.store.bucket import open_store
 
 

@@ -9,7 +9,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from kubestep.engine.harness.run import Run
 from kubestep.engine.harness.telemetry import logger, observed
-from kubestep.features.drift.rounds import Batch
+from kubestep.features.drift.round_state import Batch
 from kubestep.features.drift.survey import Checker, survey
 from kubestep.store.bucket import open_store
 from kubestep.wiring.cluster_step import ClusterStep

@@ -5,7 +5,7 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from kubestep.engine.harness.telemetry import logger, measure, observed
-from kubestep.features.drift.rounds import Round
+from kubestep.features.drift.round_state import Round
 from kubestep.features.drift.tally import tally, without_the_mended
 from kubestep.store.bucket import open_store
 

@@ -16,7 +16,7 @@ from kubestep.engine.finish.finisher import Finisher
 from kubestep.engine.finish.output import execution_output
 from kubestep.engine.harness.telemetry import logger, measure
 from kubestep.features.drift.check import DriftCheck, DriftedObject, Verdict, is_busy_since
-from kubestep.features.drift.rounds import count_drifted
+from kubestep.features.drift.rounds import drifted_among
 from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.fields.adaptations import plain_body
 from kubestep.model.fields.differences import FieldChange, leaves_of
@@ -64,7 +64,8 @@ class DriftClearingCommitter(Committer):
             self._store.write(key, check.model_copy(update={"objects": left}))
         if not left:
             # The alarm would otherwise hold until the next round.
-            measure({"ReleasesDrifted": count_drifted(self._store)})
+            drifted = drifted_among(self._store, self._store.releases())
+            measure({"ReleasesDrifted": len(drifted)})
 
 
 def _still_added(drifted: DriftedObject, declared: Object) -> list[FieldChange]:

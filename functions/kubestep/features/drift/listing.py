@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from kubestep.engine import clusters
 from kubestep.features.charts.secrets.current_values import with_current_values
-from kubestep.features.drift.rounds import BATCH_SIZE, Batch, Listed, is_watched, left_to_its_check
+from kubestep.features.drift.round_state import BATCH_SIZE, Batch, Listed, left_to_its_check
+from kubestep.features.drift.rounds import is_watched
 from kubestep.features.secrets.rotation import with_current_secrets
 from kubestep.model.errors import KubestepError, TransientError
 from kubestep.run import restarts

@@ -18,7 +18,13 @@ from kubestep.engine.harness.reporter import Reporter
 from kubestep.engine.harness.run import Run
 from kubestep.engine.requests import choice
 from kubestep.features.drift.check import LONGEST_ERROR, DriftCheck, why_no_check
-from kubestep.features.drift.rounds import BATCH_SIZE, Batch, Findings, Listed, left_to_its_check
+from kubestep.features.drift.round_state import (
+    BATCH_SIZE,
+    Batch,
+    Findings,
+    Listed,
+    left_to_its_check,
+)
 from kubestep.inputs.request import Request
 from kubestep.model.errors import TransientError
 from kubestep.run import summaries

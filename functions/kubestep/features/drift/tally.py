@@ -6,14 +6,13 @@ the alarm stays as it was.
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import compress
 
 from kubestep.features.drift.check import is_busy_since
-from kubestep.features.drift.rounds import Round, Totals, Watched, has_drifted, watched
+from kubestep.features.drift.round_state import Round, Totals
+from kubestep.features.drift.rounds import PARALLEL_READS, Watched, drifted_among, watched
 from kubestep.store.bucket import Store, drift_key
 from kubestep.store.names import Release
 
-_PARALLEL_REQUESTS = 16
 # Keeps the execution's state small, however many releases there are.
 _MOST_NAMED = 100
 
@@ -21,7 +20,7 @@ _MOST_NAMED = 100
 def tally(store: Store, state: Round) -> Totals:
     """Returns the totals with this batch. It gives the same when it is repeated."""
     since, totals = state.batch.listed_at, state.totals.model_copy(deep=True)
-    with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+    with ThreadPoolExecutor(PARALLEL_READS) as pool:
         recorded = pool.map(partial(_recorded, store, state), range(len(state.batch.releases)))
     for each in filter(None, recorded):
         totals.counts["releases"] += 1
@@ -39,8 +38,7 @@ def tally(store: Store, state: Round) -> Totals:
 def without_the_mended(store: Store, totals: Totals) -> Totals:
     """Returns the totals less the drift that has been set back since its batch was counted."""
     releases = (Release(*name.split("/", 1)) for name in totals.drifted)
-    with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
-        left = list(compress(totals.drifted, pool.map(partial(has_drifted, store), releases)))
+    left = ["/".join(each) for each in drifted_among(store, releases)]
     count = totals.counts["drifted"] - len(totals.drifted) + len(left)
     return totals.model_copy(update={"drifted": left, "counts": totals.counts | {"drifted": count}})
 
