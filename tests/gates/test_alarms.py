@@ -49,7 +49,7 @@ def test_quiet_bake_waits_in_the_state_machine_and_then_prunes(app, alarm):
     ]
     names = [name for name, _ in entered]
     assert names[-4:] == ["Bake", "Verify", "Prune", "Finish"]
-    assert (entered[-2][1] - entered[names.index("Verify")][1]).total_seconds() >= 3
+    assert (entered[-2][1] - entered[names.index("Bake")][1]).total_seconds() >= 3
 
 
 @pytest.mark.parametrize("is_composite", [False, True], ids=["metric", "composite"])
@@ -152,7 +152,7 @@ def _at_the_bake(**changes):
 
     def edit(definition):
         states = definition["States"]
-        for choice in states["After Verify"]["Choices"]:
+        for choice in states["After Apply"]["Choices"]:
             if choice["Next"] == "Bake":
                 choice["Next"] = "Edit"
         ((name, path),) = changes.items()

@@ -20,10 +20,12 @@ WEB = Identity("apps", "Deployment", "shop", "web")
 WRITES = [[Change(identity=WEB, effect="created")]]
 CHECKS = [Check(identity=WEB)]
 REMOVALS = [[Removal(identity=WEB, effect="deleted")]]
+HOOKS = Phase(event="pre-install")
 RECORD = Phase(writes_record=True)
 AFTER = {
     "Order": route.after_order,
     "Apply": route.after_writes,
+    "Hook": route.after_writes,
     "Verify": route.after_checks,
     "Prune": route.after_removals,
 }
@@ -33,9 +35,9 @@ def steps_through(schedule, settings):
     """Returns the steps after Order, each of which the shipped machine has to lead to."""
     spec = RunSpec.model_construct(legs={"forward": Leg(mode=Mode.DEPLOY, settings=settings)})
     pointer, steps = Pointer(run="run", next="Order"), []
-    while (step := pointer.next) in AFTER:
+    while (step := pointer.next) in AFTER and pointer.wave < len(schedule.waves):
         pointer = AFTER[step](Run(pointer, spec), schedule)
-        assert pointer.next in [it["Next"] for it in STATES[f"After {step}"]["Choices"]]
+        assert pointer.next in [it["StringEquals"] for it in STATES[f"After {step}"]["Choices"]]
         steps.append(pointer.next)
     return " ".join(steps)
 
@@ -48,8 +50,15 @@ def steps_through(schedule, settings):
         ([Wave(checks=CHECKS)], {}, "Verify Finish"),
         ([Wave(layers=WRITES, checks=CHECKS)], {}, "Apply Verify Finish"),
         ([Wave(checks=CHECKS), Wave(layers=WRITES)], {}, "Verify Apply Finish"),
-        ([Wave(layers=WRITES), Wave(layers=WRITES)], {}, "Apply Verify Apply Finish"),
-        ([Wave(layers=WRITES), Wave(step="Bake")], {}, "Apply Verify Bake"),
+        ([Wave(layers=WRITES), Wave(layers=WRITES)], {}, "Apply Apply Finish"),
+        (
+            [Wave(layers=WRITES, checks=CHECKS), Wave(layers=WRITES)],
+            {},
+            "Apply Verify Apply Finish",
+        ),
+        ([Wave(layers=WRITES), Wave(checks=CHECKS)], {}, "Apply Verify Finish"),
+        ([Wave(phase=HOOKS), Wave(layers=WRITES), Wave(phase=HOOKS)], {}, "Hook Apply Hook Finish"),
+        ([Wave(layers=WRITES), Wave(step="Bake")], {}, "Apply Bake"),
         ([Wave()], {"removals": REMOVALS}, "Prune Finish"),
         ([Wave()], {"early_removals": REMOVALS[0]}, "DeleteImmutable"),
         ([Wave()], {"last_phase": RECORD}, "Hook"),
@@ -61,6 +70,25 @@ def steps_through(schedule, settings):
 )
 def test_steps_of_a_schedule(waves, more, steps):
     assert steps_through(Schedule(waves=waves, **more), Settings()) == steps
+
+
+WAVES = {
+    None: Wave(),
+    "Apply": Wave(layers=WRITES),
+    "Verify": Wave(checks=CHECKS),
+    "Hook": Wave(phase=HOOKS),
+    "DeleteImmutable": Wave(layers=[[Change(identity=WEB, effect="replaced")]]),
+    "Bake": Wave(step="Bake"),
+}
+
+
+@pytest.mark.parametrize("first", [None, "Apply", "Verify", "Hook"])
+@pytest.mark.parametrize("second", WAVES)
+def test_any_wave_may_follow_any_other(first, second):
+    schedule = Schedule(waves=[WAVES[first], WAVES[second]], removals=REMOVALS)
+    rest = [] if second in ("DeleteImmutable", "Bake") else ["Prune", "Finish"]
+
+    assert steps_through(schedule, Settings()).split() == [*filter(None, [first, second]), *rest]
 
 
 def test_outputs_are_read_though_nothing_is_awaited():

@@ -4,6 +4,7 @@ Most releases have nothing to wait for or to prune, and each step that runs is a
 """
 
 import time
+from dataclasses import replace
 
 from kubestep.engine.harness.run import Run
 from kubestep.run.plan import Schedule
@@ -12,16 +13,13 @@ from kubestep.run.pointer import Pointer
 
 def after_order(run: Run, schedule: Schedule) -> Pointer:
     """Returns the pointer to the first step that has work."""
-    first = schedule.first_step_of(0)
-    if first == "Apply" and not schedule.waves[0].layers:
-        return after_writes(run, schedule)
-    return run.pointer.then(first)
+    return _into(run, schedule)
 
 
 def after_writes(run: Run, schedule: Schedule) -> Pointer:
-    """Returns the pointer to Verify, unless this is the last wave and nothing is to be read."""
-    *earlier, last = schedule.waves
-    if run.pointer.wave < len(earlier) or last.checks or run.leg.settings.outputs:
+    """Returns the pointer to Verify, if the wave has anything to wait for or to read."""
+    wave, *later = schedule.waves[run.pointer.wave :]
+    if wave.checks or (run.leg.settings.outputs and not later):
         return run.pointer.then("Verify")
     return after_checks(run, schedule)
 
@@ -29,7 +27,8 @@ def after_writes(run: Run, schedule: Schedule) -> Pointer:
 def after_checks(run: Run, schedule: Schedule) -> Pointer:
     """Returns the pointer to the next wave, or after the last to what is left."""
     if (wave := run.pointer.wave + 1) < len(schedule.waves):
-        return run.pointer.then(schedule.first_step_of(wave), wave=wave, wave_began_at=time.time())
+        pointer = run.pointer.model_copy(update={"wave": wave, "wave_began_at": time.time()})
+        return _into(replace(run, pointer=pointer), schedule)
     if schedule.removals or schedule.expiring:
         return run.pointer.then("Prune")
     return after_removals(run, schedule)
@@ -40,3 +39,10 @@ def after_removals(run: Run, schedule: Schedule) -> Pointer:
     if schedule.last_phase:
         return run.pointer.then("Hook", wave=len(schedule.waves))
     return run.pointer.then("Finish")
+
+
+def _into(run: Run, schedule: Schedule) -> Pointer:
+    first = schedule.first_step_of(run.pointer.wave)
+    if first == "Apply" and not schedule.waves[run.pointer.wave].layers:
+        return after_writes(run, schedule)
+    return run.pointer.then(first)

@@ -6,6 +6,7 @@ is part of the revision.
 
 from typing import NamedTuple
 
+from kubestep.engine import route
 from kubestep.features.charts.cluster import ChartDriver
 from kubestep.features.charts.helm_records import identity_of
 from kubestep.features.charts.hooks.runner import HookRunner
@@ -61,4 +62,4 @@ def handler(this: ClusterStep) -> Pointer:
         return unfinished
     if runner and phase.may_change_the_plan and runner.state.plan == run.pointer.plan:
         return run.pointer.replanned()
-    return run.pointer.then("Finish" if is_last else "Verify")
+    return run.pointer.then("Finish") if is_last else route.after_writes(run, schedule)
