@@ -5,6 +5,7 @@ so a narrow role gets a less exact verdict and no error.
 """
 
 import threading
+import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -22,6 +23,9 @@ from kubestep.model.readiness import Query, Verdict
 from kubestep.model.readiness.post_mortem import is_on_last_try
 from kubestep.run.driver import Address
 from kubestep.run.plan import Check
+
+# An object is cheap to read, and says itself when it is ready. Lists of pods and Events are not.
+_EVIDENCE_SECONDS = 0.5
 
 
 def check_for(declared: Object) -> Check | None:
@@ -44,6 +48,7 @@ class Health:
         self._reader, self._discovery, self._writer = reader, discovery, writer
         self._lock = threading.Lock()
         self._definitions: dict[str, list[Object]] = {}
+        self._looks: dict[Identity, tuple[float, Verdict]] = {}
 
     def judge(self, check: Check, began_at: float, deadline: float) -> Verdict:
         """Return the object's verdict. Trouble from before `began_at` is not held against it."""
@@ -59,12 +64,16 @@ class Health:
         verdict = readiness.assess(live, definition, now, resource.has_status, since, until)
         if verdict.state == "ready" or not (queries := readiness.evidence_for(live)):
             return verdict
+        looked_at, last = self._looks.get(check.identity, (0.0, verdict))
+        if verdict.state == last.state == "waiting" and time.time() < looked_at + _EVIDENCE_SECONDS:
+            return last
         related = self.answers(queries)
         # What the release merely depends on is someone else's to mend.
         if check.reference is None:
             for pod in readiness.stuck_pods(live, related):
                 self._writer.delete(pod, None)
         verdict = readiness.assess(live, related, now, resource.has_status, since, until)
+        self._looks[check.identity] = time.time(), verdict
         return replace(verdict, is_last_try=is_on_last_try(live, related))
 
     def answers(self, queries: list[Query]) -> list[Object]:
