@@ -100,7 +100,9 @@ def test_labels_of_a_hook_or_on_the_charts_namespace_are_no_drift(sandbox, stack
             label("namespace", app.namespace, "exempt=yes")
 
     with sandbox.intercept(as_the_job_would):
-        app.deploy(chart(SETTINGS, config_map("other"), hook(job("label"), "post-install")))
+        # So many of one kind are listed, and the Namespace is read alone.
+        others = [config_map(f"other-{number}") for number in range(10)]
+        app.deploy(chart(SETTINGS, *others, hook(job("label"), "post-install")))
     assert app.by_hand("check")["drift"] == "none"
 
     label("namespace", app.namespace, "later=yes")

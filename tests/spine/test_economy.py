@@ -2,8 +2,19 @@
 
 import pytest
 
+from kubestep.model.objects.annotations import WAIT
 from kubestep_tools.sandbox.aws.account import arn
-from tests.objects import config_map, deployment, manifest, namespace_named, widget_crd
+from tests.charts.building import chart, hook
+from tests.charts.driving import ChartApp
+from tests.objects import (
+    annotated,
+    config_map,
+    deployment,
+    manifest,
+    namespace_named,
+    widget,
+    widget_crd,
+)
 from tests.support.builders import edited
 
 COUNT = 60
@@ -47,6 +58,30 @@ def test_one_service_account_costs_five_steps_and_40_calls_to_s3(sandbox, app):
     steps = [name for name in answer.states() if not name.startswith("After")]
     assert steps == ["Begin", "Diff", "Order", "Apply", "Finish", "Succeeded"]
     assert sum(call.service == "s3" for call in calls) <= 40
+
+
+def test_charts_file_is_read_back_only_for_helms_record_and_no_step_is_idle(
+    sandbox, stack, namespace
+):
+    files = chart(config_map("a"), hook(config_map("b"), "post-install"))
+
+    with sandbox.intercept() as calls:
+        answer = ChartApp(sandbox, stack, namespace).deploy(files)
+
+    steps = [name for name in answer.states() if not name.startswith(("After", "Pause"))]
+    assert " ".join(steps) == "Begin Render Diff Order Apply Hook Hook Finish Succeeded"
+    reads = [it for it in calls if it.operation == "GetObject" and "/chart.json" in it.path]
+    assert [it.function for it in reads] == ["Hook"]
+
+
+def test_crd_that_an_earlier_wave_has_awaited_is_not_read_again(sandbox, app, group):
+    with sandbox.cluster_requests() as requests:
+        app.deploy(widget_crd(group), annotated(widget(group, "one"), {WAIT: "false"}))
+
+    uris = [each.uri for each in requests]
+    written = next(n for n, uri in enumerate(uris) if "/widgets/one?" in uri)
+    assert any("/customresourcedefinitions/" in uri for uri in uris[:written])
+    assert not any("/customresourcedefinitions/" in uri for uri in uris[written:])
 
 
 def test_objects_of_a_new_namespace_get_one_dry_run_each_which_still_finds_a_slip(

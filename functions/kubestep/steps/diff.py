@@ -8,7 +8,7 @@ from functools import partial
 
 from kubestep.features.charts.hooks.placement import operation_on, stored_hooks
 from kubestep.model.objects.identity import Identity, Object
-from kubestep.run.hooks import hooks_due
+from kubestep.run.hooks import Hook, hooks_due
 from kubestep.run.plan import Decision, Decisions
 from kubestep.run.pointer import Pointer
 from kubestep.wiring.cluster_step import ClusterStep
@@ -37,10 +37,15 @@ def _stored_decisions(this: ClusterStep, pointer: Pointer) -> Iterator[Decision]
 
 
 def _hooks(this: ClusterStep) -> Iterator[Identity]:
-    for due in hooks_due(operation_on(this.run.leg), stored_hooks(this.store, this.run)).values():
+    for due in _hooks_due(this).values():
         yield from (hook.identity for hook in due)
 
 
 def _pre_hooks(this: ClusterStep) -> list[Object]:
-    due = hooks_due(operation_on(this.run.leg), stored_hooks(this.store, this.run))
+    due = _hooks_due(this)
     return [hook.object for event in due if event.startswith("pre-") for hook in due[event]]
+
+
+def _hooks_due(this: ClusterStep) -> dict[str, list[Hook]]:
+    hooks = stored_hooks(this.store, this.run, this.records.target)
+    return hooks_due(operation_on(this.run.leg), hooks)

@@ -26,7 +26,7 @@ def handler(this: Step) -> Pointer:
     run, reporter, unfinished = this.run, this.reporter, this.records.head.unfinished
     decisions = scheduler.settled(_decisions(this), run.leg)
     order = scheduler.order_of(decisions, run.leg)
-    hooks = stored_hooks(this.store, run)
+    hooks = stored_hooks(this.store, run, this.records.target)
     due, tests = due_on(run.leg, decisions, hooks), gates.tests_due(run.leg, hooks)
     if run.pointer.plan == 0:
         reporter.report.warnings = list(map(this.scrubber.scrub, this.records.target.warnings))

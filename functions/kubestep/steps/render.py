@@ -18,7 +18,11 @@ from kubestep.wiring.cluster_step import ClusterStep
 from kubestep.wiring.step import step
 
 
-@step("Render", ClusterStep, reads=lambda run: [run.base_key])
+@step(
+    "Render",
+    ClusterStep,
+    reads=lambda run: [run.base_key, run.keys.render_request, run.keys.render],
+)
 def handler(this: ClusterStep) -> Pointer:
     """Stores the target, completes the run's spec, and goes on to Diff. It writes to no cluster."""
     run, driver = this.run, ChartDriver(this.driver_context)

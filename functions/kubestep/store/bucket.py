@@ -157,8 +157,8 @@ class Store:
     def copy(self, source: str, key: str) -> None:
         """Writes the file at `source` as it is, over any at `key`."""
         with explained("S3"):
-            body = self._s3.get_object(Bucket=self.bucket, Key=source)["Body"].read()
-            self._s3.put_object(Bucket=self.bucket, Key=key, Body=body)
+            origin = {"Bucket": self.bucket, "Key": source}
+            self._s3.copy_object(Bucket=self.bucket, Key=key, CopySource=origin)
 
     def write_once(self, key: str, document: D, *, expires: bool = False) -> D:
         """Writes the document unless one is there, and returns the one that is.
@@ -179,6 +179,10 @@ class Store:
     def head(self, release: Release) -> Head:
         """Returns a release's head, which is empty for a release that is new."""
         return self.find(head_key(release), Head) or _empty_head(release)
+
+    def heads(self, releases: Iterable[Release]) -> list[Head]:
+        """Returns the heads of these releases, which are read side by side."""
+        return list(_beside.map(self.head, releases))
 
     def addon_versions(self, revision: Revision) -> dict[str, str]:
         """Returns a revision's add-ons. An earlier kubestep kept them only in its file."""

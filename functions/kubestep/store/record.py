@@ -179,3 +179,5 @@ class Target(Record):
     locations: list[str] = []
     """Where each entry of a manifest stands in its source."""
     warnings: list[str] = []
+    hooks: list[dict[str, Any]] | None = None
+    """Those of a chart that the run has rendered, whose own file can be megabytes to read."""

@@ -6,6 +6,7 @@ Neither is part of a release, so these objects are written without claims.
 from contextlib import suppress
 
 from kubestep.features.charts.helm_records import HelmRecord, selector
+from kubestep.kube.client.api import METADATA
 from kubestep.kube.client.discovery import Resource
 from kubestep.kube.client.failures import AlreadyExistsError, ForbiddenError
 from kubestep.kube.client.token import token_for
@@ -28,6 +29,10 @@ class ChartDriver(KubernetesDriver):
     def find(self, declared: Object) -> Object | None:
         """Returns the live object of a declaration."""
         return self.read(Address.of(declared))
+
+    def find_metadata(self, declared: Object) -> Object | None:
+        """Returns at least the metadata of a declaration's live object."""
+        return self._reader.read(Address.of(declared), METADATA)
 
     def write(self, obj: Object, live: Object | None) -> None:
         """Creates the object, or applies it over the one that was read."""

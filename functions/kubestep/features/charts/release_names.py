@@ -22,7 +22,7 @@ def in_the_stack(store: Store, head: Head) -> set[str]:
 def charts_of(store: Store, head: Head, releases: Iterable[str]) -> list[DeployedChart]:
     """Returns the charts that those releases have committed, apart from the head's own."""
     names = sorted(set(releases) - {head.release})
-    others = (store.head(Release(head.cluster, name)) for name in names)
+    others = store.heads(Release(head.cluster, name) for name in names)
     revisions = (it.committed for it in others if it.cluster_created_at == head.cluster_created_at)
     return [it.settings.chart for it in revisions if it and it.settings.chart]
 
@@ -32,10 +32,10 @@ def same_helm_release(
 ) -> dict[str, DeployedChart]:
     """Returns the stack's other releases that deploy this Helm release, or have begun to."""
     found, (cluster, name) = {}, spec.release
-    for release in store.releases(f"{cluster}/{stack_of(name)}/"):
-        other = store.head(release)
+    stack = store.releases(f"{cluster}/{stack_of(name)}/")
+    for other in store.heads(release for release in stack if release.name != name):
         theirs = latest.settings.chart if (latest := other.unfinished or other.committed) else None
-        is_beside = release.name != name and other.cluster_created_at == spec.cluster.created_at
+        is_beside = other.cluster_created_at == spec.cluster.created_at
         if is_beside and theirs and theirs.helm_release == chart.helm_release:
-            found[release.name] = theirs
+            found[other.release] = theirs
     return found

@@ -5,6 +5,7 @@ that is repeated arrives at the same objects, however random the templates are.
 """
 
 import base64
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 
@@ -57,7 +58,16 @@ class Renderer:
         """Stores the chart and the target. Returns the forward leg, with what it has found out."""
         request, chart, keys = self._request, self._chart, self._run.keys
         meeting = meeting_helm(self._run, self._driver, request.predecessor)
-        leg, rendered = meeting.leg, request.render or self._rendered(meeting)
+        leg, spec = meeting.leg, self._run.spec
+        warns = not (request.render or leg.rights.undoes)
+        # The stack's other releases are read while helm renders.
+        with ThreadPoolExecutor(1) as beside:
+            shared = (
+                beside.submit(warnings.of_a_shared_name, self._store, spec, chart)
+                if warns
+                else None
+            )
+            rendered = request.render or self._rendered(meeting)
         if meeting.from_helm:
             inputs = chart.inputs if rendered.is_helms else ""
             leg.chart_before = chart.model_copy(update={"inputs": inputs})
@@ -66,7 +76,9 @@ class Renderer:
         key = self._run.spec.siblings
         siblings = self._store.read(key, Siblings) if key else Siblings()
         check_hooks(hooks, own, leg, self._driver, siblings)
-        self._warn(meeting, rendered, own, hooks)
+        if shared:
+            self._warnings += shared.result()
+            self._warn(meeting, rendered, own, hooks)
         stored = StoredChart(
             archive=request.archive,
             values=request.values,
@@ -81,6 +93,7 @@ class Renderer:
         target.entries = [*(each.entry for each in own.values()), *target.entries]
         target.locations = [*(each.location for each in own.values()), *target.locations]
         target.secrets, target.warnings = sorted({*target.secrets, *secrets}), self._warnings
+        target.hooks = [hook.model_dump() for hook in hooks]
         self._store.write_all({keys.chart: stored, keys.target: target})
         return leg
 
@@ -165,9 +178,6 @@ class Renderer:
         self, meeting: Meeting, rendered: Render, own: dict[Identity, Located], hooks: list[Hook]
     ) -> None:
         request, leg, driver = self._request, meeting.leg, self._driver
-        if request.render or leg.rights.undoes:
-            return
-        self._warnings += warnings.of_a_shared_name(self._store, self._run.spec, self._chart)
         if request.predecessor or (meeting.from_helm and not rendered.is_helms):
             due = hooks_due(operation_on(leg), hooks).values()
             objects = [it.entry.object for it in own.values()]

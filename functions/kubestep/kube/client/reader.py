@@ -43,21 +43,23 @@ class Reader:
         self._api, self._discovery = api, discovery
         self.missing_namespaces = MissingNamespaces(api)
 
-    def read(self, address: Address) -> Object | None:
+    def read(self, address: Address, accept: str = JSON) -> Object | None:
         """Returns the object at any served version, or None if it or its kind does not exist."""
         identity = address.identity
         resource = self._discovery.any_version(address.api_version, identity.kind)
         if resource is None or resource.namespaced != bool(identity.namespace):
             return None
-        live = self.get(resource, identity.namespace, identity.name)
+        live = self.get(resource, identity.namespace, identity.name, accept)
         if identity.group_kind == NAMESPACE:
             self.missing_namespaces.note(identity.name, exists=live is not None)
         return live
 
-    def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
+    def get(
+        self, resource: Resource, namespace: str, name: str, accept: str = JSON
+    ) -> Object | None:
         """Returns the object of this resource and name, or None if it does not exist."""
         try:
-            return self._api.get(resource.path(namespace, name))
+            return self._api.get(resource.path(namespace, name), accept)
         except NotFoundError:
             return None
 

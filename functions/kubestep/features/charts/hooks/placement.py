@@ -18,6 +18,7 @@ from kubestep.run.plan import Decision, Schedule, Wave
 from kubestep.run.spec import Leg
 from kubestep.store.bucket import Store
 from kubestep.store.chart import DeployedChart, is_templated
+from kubestep.store.record import Target
 
 
 def operation_on(leg: Leg) -> Operation | None:
@@ -26,11 +27,13 @@ def operation_on(leg: Leg) -> Operation | None:
     return operation_of(leg.rights.hooks, before, leg.chart_after)
 
 
-def stored_hooks(store: Store, run: Run) -> list[Hook]:
+def stored_hooks(store: Store, run: Run, target: Target) -> list[Hook]:
     """Returns the hooks of the leg's chart, if the leg runs any."""
     leg, keys = run.leg, run.keys
     if leg.settings.chart is None or operation_on(leg) is None:
         return []
+    if target.hooks is not None:
+        return list(map(Hook.model_validate, target.hooks))
     # Slow to load, and most releases have no chart.
     from kubestep.features.charts.render.renders import StoredChart
 

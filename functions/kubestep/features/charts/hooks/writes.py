@@ -14,19 +14,25 @@ from kubestep.model.errors import AccessError, RejectedError, WebhookDownError
 from kubestep.model.fields import fieldsets, managers
 from kubestep.model.fields.additions import is_by_hand
 from kubestep.model.fields.fieldsets import Manager
-from kubestep.model.objects.identity import Object
-from kubestep.run.driver import PARALLEL_REQUESTS
+from kubestep.model.objects.identity import Identity, Object
+from kubestep.run.driver import PARALLEL_REQUESTS, Address
 from kubestep.run.hooks import HOOK_MANAGER
 
 
 def credit_to_hooks(driver: ChartDriver, objects: Iterable[Object], since: float) -> None:
     """Renames the field managers of people's tools that have written to the objects since then."""
 
+    objects = list(objects)
+    surveyed = driver.survey(list(map(Address.of, objects)))
+
     def credit(obj: Object) -> None:
         with suppress(AccessError, RejectedError, WebhookDownError):
-            live = driver.find(obj)
-            if live and (entries := credited(live, since)) != fieldsets.managers_of(live):
-                driver.amend(live, {"metadata": {"managedFields": entries}})
+            identity = Identity.of(obj)
+            seen = surveyed[identity] if identity in surveyed else driver.find_metadata(obj)
+            # A hook writes to few objects or none, and only those are read whole.
+            is_written = seen and credited(seen, since) != fieldsets.managers_of(seen)
+            if live := is_written and driver.find(obj):
+                driver.amend(live, {"metadata": {"managedFields": credited(live, since)}})
 
     with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
         list(pool.map(credit, objects))
