@@ -93,3 +93,5 @@ def invoke(handler_name: str, payload: bytes, context: Context) -> tuple[bytes, 
 if __name__ == "__main__":
     with suppress(EOFError):  # the sandbox has closed the channel
         work(Connection(int(sys.argv[1])))
+    # Lambda never has Python take its modules apart, which would slow the next worker's start.
+    os._exit(0)
