@@ -79,7 +79,7 @@ def trimmed(wheel: ZipFile, services: set[str]) -> Iterator[tuple[str, bytes]]:
             yield name, _endpoints(wheel, services)
         elif not _stays(name, services):
             continue
-        elif name.endswith("/service-2.json.gz"):
+        elif fnmatchcase(name, f"{_MODELS}*.json.gz"):
             yield name.removesuffix(".gz"), _compact(_model(wheel.read(name)))
         else:
             yield name, wheel.read(name)

@@ -4,10 +4,11 @@ Clients and assumed roles are kept between invocations, because making them is s
 short timeouts, since the workflow retries too.
 """
 
+import json
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from typing import Any, Literal, cast
 
@@ -16,6 +17,7 @@ from botocore.config import Config
 from botocore.credentials import ReadOnlyCredentials
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.handlers import add_expect_header
+from botocore.loaders import JSONFileLoader
 
 from kubestep.model.errors import AccessError, KubestepError, TransientError
 
@@ -51,6 +53,14 @@ _lock = threading.RLock()
 _assumed: dict[str, tuple[ReadOnlyCredentials, float]] = {}
 
 
+class _ModelLoader(JSONFileLoader):
+    """Reads a service's model into plain dicts, which takes half as long as botocore's own."""
+
+    def _load_file(self, full_path: str, open_method: Any) -> Any:
+        with suppress(FileNotFoundError), open_method(full_path, "rb") as file:
+            return json.load(file)
+
+
 @cache
 def client(service: Service, region: str | None = None) -> Any:
     """Returns a client with the function's own role, by default in the function's own region."""
@@ -68,6 +78,7 @@ def _own_session() -> botocore.session.Session:
     session = botocore.session.get_session()
     # The store's files are small, and asking first whether S3 will take one is a round trip.
     session.unregister("before-call.s3", cast(Any, add_expect_header))
+    session.get_component("data_loader").file_loader = _ModelLoader()
     return session
 
 

@@ -9,18 +9,14 @@ pytestmark = pytest.mark.xdist_group("bundle")
 
 # What is slow to load, and the steps that may load it before they know that they need it.
 SLOW = {
+    "asyncio": set(),
     "boto3": set(),
     "jsonschema": set(),
     "kubernetes": {"adopt", "hook", "render"},
     "kubestep.features.addons.driver": set(),
-    "kubestep.features.charts.render.renders": {
-        "adopt",
-        "begin",
-        "render",
-        "hook",
-        "list_releases",
-    },
+    "kubestep.features.charts.render.renders": {"adopt", "render", "hook", "list_releases"},
     "kubestep.inputs.properties.resources": {"adopt", "begin", "render", "hook", "list_releases"},
+    "kubestep.model.readiness.custom": set(),
     "yaml": {"render", "list_releases"},
 }
 

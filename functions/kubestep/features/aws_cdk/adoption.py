@@ -7,9 +7,9 @@ like any other: it prunes against that revision, and is restored to it.
 import time
 from collections.abc import Callable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from kubestep.engine.requests import rollbacks
-from kubestep.features.aws_cdk.handover import Adopted, AdoptionRequest, adopted_key, request_key
 from kubestep.features.aws_cdk.requests import is_switch
 from kubestep.inputs.properties.aws_cdk import HELM_CHART, OBJECT_VALUE
 from kubestep.inputs.request import Request
@@ -21,6 +21,9 @@ from kubestep.run.spec import Cluster, Leg, RunSpec
 from kubestep.store.bucket import RunKeys, Store, release_folder
 from kubestep.store.head import Head, Revision, Sent
 from kubestep.store.record import Record, Target
+
+if TYPE_CHECKING:
+    from kubestep.features.aws_cdk.handover import Adopted
 
 _RECORDED = (
     "kubestep now serves this resource. Nothing was applied, since it is declared as before."
@@ -56,6 +59,8 @@ class Adoption:
 
     def ask(self, head: Head, cluster: Cluster, *, may_write: bool) -> RunSpec:
         """Stores Adopt's request, and returns the terms under which it runs."""
+        from kubestep.features.aws_cdk.handover import AdoptionRequest, request_key
+
         request, caller, had = self._request, self._request.caller, self._had
         assert isinstance(had, Target)
         wanted = self._read(self._new) if self._new else had
@@ -125,8 +130,13 @@ class Adoption:
         return _RECORDED if self._adopted and self._only_records(head) else ""
 
     @cached_property
-    def _adopted(self) -> Adopted | None:
-        return self._store.find(adopted_key(self._keys), Adopted) if self._old else None
+    def _adopted(self) -> "Adopted | None":
+        if not self._old:
+            return None
+        # Slow to load, and a Create adopts nothing.
+        from kubestep.features.aws_cdk.handover import Adopted, adopted_key
+
+        return self._store.find(adopted_key(self._keys), Adopted)
 
     @cached_property
     def _had(self) -> Target | KubestepError:

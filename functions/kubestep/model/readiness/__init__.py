@@ -19,7 +19,7 @@ from kubestep.model.objects.wait_rule import (
     WaitRule,
     parse_wait_rule,
 )
-from kubestep.model.readiness import custom, infrastructure, pods, rules, workloads
+from kubestep.model.readiness import infrastructure, pods, rules, workloads
 from kubestep.model.readiness.evidence import Evidence, Query, evidence_for
 from kubestep.model.readiness.rules import with_kind_rules
 from kubestep.model.readiness.status import NEVER, cause, is_terminating
@@ -98,8 +98,12 @@ def assess(
     reads_status = any(
         isinstance(each, _Test) and rules.reads_status(each) for each in (wait, fail)
     )
-    if is_custom and reads_status and custom.may_be_stale(live, evidence):
-        return waiting(custom.UNREPORTED)
+    if is_custom and reads_status:
+        # Slow to load, and most releases have no custom resource.
+        from kubestep.model.readiness import custom
+
+        if custom.may_be_stale(live, evidence):
+            return waiting(custom.UNREPORTED)
     if isinstance(fail, _Test) and (failure := rules.failure(fail, live)):
         return failed(failure)
     if wait is None:
@@ -131,6 +135,8 @@ def _by_kind(live: Object, evidence: Evidence, expects_status: bool) -> Verdict:
     if kind in _BY_KIND:
         return _BY_KIND[kind](live, evidence)
     if kinds.is_custom_group(kind[0]):
+        from kubestep.model.readiness import custom
+
         return custom.assess_custom(live, evidence, expects_status)
     return ready()
 

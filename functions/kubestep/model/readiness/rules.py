@@ -13,8 +13,6 @@ from kubestep.model.objects.identity import Object, annotations_of
 from kubestep.model.objects.jsonpath import printed
 from kubestep.model.objects.lookup import mapping_at
 from kubestep.model.objects.wait_rule import ConditionRule, JsonPathRule
-from kubestep.model.readiness.custom.conditions import complaint
-from kubestep.model.readiness.custom.fields import explanation
 from kubestep.model.readiness.status import UNOBSERVED, condition, described, holds, is_behind
 
 # A path can reach anything, so what it found is shown only if it looks like a phase or a count.
@@ -56,10 +54,12 @@ def failure(rule: ConditionRule | JsonPathRule, live: Object) -> str:
     met = f"{rule.path} is {'set' if rule.value is None else rule.value}"
     if not kinds.is_custom_group(kinds.kind_of(live)[0]):
         return met
+    from kubestep.model.readiness.custom.fields import explanation
+
     told = explanation(mapping_at(live, "status"))
     if rule.value is None and reads_status(rule):
         told = explanation({"message": found}) or told
-    return "; ".join(filter(None, [met + told, complaint(live)]))
+    return "; ".join(filter(None, [met + told, _complaint(live)]))
 
 
 def unmet(rule: ConditionRule | JsonPathRule, live: Object) -> str:
@@ -69,9 +69,16 @@ def unmet(rule: ConditionRule | JsonPathRule, live: Object) -> str:
     if isinstance(rule, ConditionRule):
         return _unmet_condition(rule, live)
     lack = _unmet_path(rule, live)
-    if lack and kinds.is_custom_group(kinds.kind_of(live)[0]) and (trouble := complaint(live)):
+    if lack and kinds.is_custom_group(kinds.kind_of(live)[0]) and (trouble := _complaint(live)):
         return f"{lack}; {trouble}"
     return lack
+
+
+def _complaint(live: Object) -> str:
+    # Slow to load, and most releases have no custom resource.
+    from kubestep.model.readiness.custom.conditions import complaint
+
+    return complaint(live)
 
 
 def _unmet_condition(rule: ConditionRule, live: Object) -> str:
