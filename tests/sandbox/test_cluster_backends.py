@@ -1,6 +1,7 @@
 """The stand-in behind webhooks and APIServices answers while a pod is ready, and only then."""
 
 import base64
+from contextlib import suppress
 
 import pytest
 
@@ -146,9 +147,15 @@ def test_an_api_service_is_available_only_while_a_pod_is_ready(kube, namespace):
     }
     start_pod(kube, namespace)
     api = manifest("apiregistration.k8s.io/v1", "APIService", None, f"v1.{group}", spec=spec)
+
+    def served():
+        # The server's proxy learns of the status a moment after it is written.
+        with suppress(KubeError):
+            return kube.request("GET", f"/apis/{group}/v1")
+
     try:
         await_status(kube, kube.create(api), holds("Available"))
-        assert kube.request("GET", f"/apis/{group}/v1")["groupVersion"] == f"{group}/v1"
+        assert kube.wait_for(served)["groupVersion"] == f"{group}/v1"
 
         crash_pods(kube, namespace)
         await_status(kube, api, lambda status: not holds("Available")(status))
