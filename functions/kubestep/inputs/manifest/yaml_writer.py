@@ -1,6 +1,6 @@
 """Writes YAML that kubectl and helm read back as it is.
 
-It feeds libyaml's emitter with events. PyYAML's own way there takes five times as long, most of it
+It feeds libyaml's emitter with events. PyYAML's own way there takes three times as long, most of it
 in deciding anew how to quote each of a CRD's thousands of equal keys.
 """
 
