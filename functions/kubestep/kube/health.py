@@ -49,10 +49,13 @@ class Health:
         self._lock = threading.Lock()
         self._definitions: dict[str, list[Object]] = {}
         self._looks: dict[Identity, tuple[float, Verdict]] = {}
+        self._awaited_crds: dict[Identity, Object] = {}
 
     def judge(self, check: Check, began_at: float, deadline: float) -> Verdict:
         """Return the object's verdict. Trouble from before `began_at` is not held against it."""
-        live = self._reader.read(Address(check.identity, check.api_version))
+        if self._is_new_and_served(check):
+            return Verdict("ready")
+        live = self._read(check)
         if live is None:
             return Verdict("ready") if check.expiry else Verdict("failed", "it was deleted.")
         rules = {WAIT: check.wait_rule, FAIL: check.fail_rule}
@@ -62,6 +65,8 @@ class Health:
         now, since = datetime.now(UTC), datetime.fromtimestamp(began_at, UTC)
         until, definition = datetime.fromtimestamp(deadline, UTC), self._definition(resource)
         verdict = readiness.assess(live, definition, now, resource.has_status, since, until)
+        if verdict.state == "waiting" and check.identity.group_kind == kinds.CRD:
+            self._awaited_crds[check.identity] = live
         if verdict.state == "ready" or not (queries := readiness.evidence_for(live)):
             return verdict
         looked_at, last = self._looks.get(check.identity, (0.0, verdict))
@@ -79,6 +84,21 @@ class Health:
     def answers(self, queries: list[Query]) -> list[Object]:
         """Return the objects that the queries ask for, as far as the role may read them."""
         return [obj for query in queries for obj in self._answer(query)]
+
+    def _is_new_and_served(self, check: Check) -> bool:
+        """The server lists a new CRD's kind once that is established, and the list is small."""
+        has_own_rule = check.wait_rule or check.fail_rule
+        if check.identity.group_kind != kinds.CRD or not check.is_new or has_own_rule:
+            return False
+        return self._discovery.lists(check.identity.name)
+
+    def _read(self, check: Check) -> Object | None:
+        """Reading a large CRD over and over would slow the server that is establishing it."""
+        if last := self._awaited_crds.pop(check.identity, None):
+            resource = self._discovery.require(last["apiVersion"], check.identity)
+            if self._reader.seems_unchanged(resource, last):
+                return last
+        return self._reader.read(Address(check.identity, check.api_version))
 
     def _definition(self, resource: Resource) -> list[Object]:
         """The kind's CRD, if it has one that the role may read. CRDs are large, so it is kept."""

@@ -59,6 +59,8 @@ class Check(Stored):
     fail_rule: str | None = None
     expiry: Object | None = None
     """The patch that lets it delete itself, which is held back until its outcome is known."""
+    is_new: bool = False
+    """The run creates the object."""
     required: bool = False
     """It is awaited even under `Wait: false`."""
     may_be_absent: bool = False

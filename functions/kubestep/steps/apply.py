@@ -9,6 +9,7 @@ from contextlib import suppress
 from kubestep.engine import route
 from kubestep.model.errors import (
     ConflictError,
+    MissingError,
     RejectedError,
     StalePlanError,
     TransientError,
@@ -17,6 +18,7 @@ from kubestep.model.objects.identity import Identity, Object
 from kubestep.model.objects.kinds import NAMESPACE
 from kubestep.model.objects.ownership import uid_of, version_of
 from kubestep.ownership import claims, conflicts
+from kubestep.ownership.facts import Facts
 from kubestep.run.plan import Change, Result
 from kubestep.run.pointer import Pointer
 from kubestep.store.record import Entry
@@ -48,11 +50,18 @@ def _apply(this: ClusterStep, planned: Change) -> Result:
         # A rejection is looked into too, since without a dry run it may yet mean a replacement.
         with suppress(ConflictError, RejectedError):
             return _result(planned, planned, driver.apply(planned, entry))
+    elif planned.effect == "created" and _has_new_namespace(this, planned):
+        # Looking first is not worth a request, since a create conflicts with whatever is there.
+        with suppress(ConflictError, RejectedError, MissingError, StalePlanError):
+            absent = this.observer.facts(this.records.intended()[planned.identity], None)
+            change, entry = _decide_again(this, planned, absent)
+            if change.effect == "created":
+                return _result(planned, change, driver.apply(change, entry))
     try:
-        change, entry, live = _decide_again(this, planned)
-        return _result(
-            planned, change, driver.apply(change, entry, live) if change.writes else live
-        )
+        facts = this.observer.look_again(planned.identity)
+        change, entry = _decide_again(this, planned, facts)
+        live = driver.apply(change, entry, facts.live) if change.writes else facts.live
+        return _result(planned, change, live)
     except RejectedError as refusal:
         leaving = (entry for entry in this.records.intended().values() if entry.leaving)
         error = conflicts.explained(refusal, planned.identity, leaving)
@@ -62,9 +71,8 @@ def _apply(this: ClusterStep, planned: Change) -> Result:
         raise error from None
 
 
-def _decide_again(this: ClusterStep, planned: Change) -> tuple[Change, Entry, Object | None]:
-    facts, siblings = this.observer.look_again(planned.identity), this.records.staying()
-    entry = facts.declared
+def _decide_again(this: ClusterStep, planned: Change, facts: Facts) -> tuple[Change, Entry]:
+    entry, siblings = facts.declared, this.records.staying()
     if planned.stand_in:
         change = this.planner.hand_back(facts, siblings)
     else:
@@ -86,7 +94,7 @@ def _decide_again(this: ClusterStep, planned: Change) -> tuple[Change, Entry, Ob
         # Neither side's record shows a claimant that has come since the intent was written.
         this.others.introduce(late)
         this.store.change_head(this.run.spec.release, lambda head: head.note_sharers(late))
-    return change, change.stand_in or entry, facts.live
+    return change, change.stand_in or entry
 
 
 def _has_new_namespace(this: ClusterStep, planned: Change) -> bool:

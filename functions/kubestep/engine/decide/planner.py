@@ -102,7 +102,10 @@ class Planner:
             self._scrubber.conceal_former_secrets()
         ruled = with_kind_rules(desired.entry.object, desired.leg.settings.readiness)
         check = driver.check_for(ruled) if preview.verify else None
-        return replace(preview, check=check) if check else preview
+        if check is None:
+            return preview
+        check.is_new = facts.live is None
+        return replace(preview, check=check)
 
     def _ask_driver(self, desired: Desired, facts: Facts) -> Preview:
         return self._drivers.of(facts.identity).preview(desired, facts.live)

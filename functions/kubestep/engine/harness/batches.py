@@ -173,6 +173,6 @@ class Batches(Generic[T]):
         if progress.waiting_since is not None:
             # Half of the last pause is lost on average, and a few objects are cheap to look at.
             is_few = len(progress.pending or ()) <= _FEW
-            time.sleep(0.01 + waited / 16 if is_few else 0.03 + waited / 8)
+            time.sleep(0.01 + waited / 32 if is_few else 0.03 + waited / 8)
             self._before_retry()
         return None

@@ -1,4 +1,4 @@
-"""Remembers which Namespaces were found missing, to spare dry runs that could say only that.
+"""Remembers which Namespaces were found missing, to spare requests that could say only that.
 
 The server takes 50 ms to refuse an object in a missing Namespace, and a new chart has hundreds.
 """
@@ -34,7 +34,7 @@ class MissingNamespaces:
             self._missing.clear()
 
     def is_all_that_lacks(self, name: str) -> bool:
-        """True if the Namespace is missing, and no dry run in it could be refused for rights."""
+        """True if the Namespace is missing, and no request in it could be refused for rights."""
         with self._lock:
             if name in self._missing and self._missing[name] is None:
                 self._missing[name] = self._may_do_anything_in(name)

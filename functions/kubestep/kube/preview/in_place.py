@@ -20,7 +20,7 @@ from kubestep.model.fields.differences import content_of, differences
 from kubestep.model.fields.fieldsets import ABSENT, Path
 from kubestep.model.fields.last_applied import last_applied
 from kubestep.model.fields.managers import MANAGER, MARK_PATHS
-from kubestep.model.objects.annotations import KEPT
+from kubestep.model.objects.annotations import KEPT, is_bundled_crd
 from kubestep.model.objects.identity import Object, annotations_of
 from kubestep.run.desired import ONLY_OWNERS, Desired, Preview
 
@@ -174,7 +174,9 @@ class InPlace:
         A dry run would say the same, which for a large CRD takes the server a second.
         """
         desired, live = self._desired, self._live
-        if not desired.before or self._is_new or desired.marks_differ or self._takes:
+        # A chart's CRD is nobody's, so no record says what was applied to it before.
+        is_known = desired.before or (is_bundled_crd(body) and not self._is_first)
+        if not is_known or self._is_new or desired.marks_differ or self._takes:
             return False
         is_own = self._manager == MANAGER and desired.entry.found is None
         if not is_own or stale_managers.last_applied_at(live, MANAGER) != body["apiVersion"]:

@@ -99,6 +99,8 @@ class HookRunner:
 
     def attempt(self) -> None:
         """Goes as far as it can. Raises TransientError while it waits for a hook."""
+        if self.state.plan < self._run.pointer.plan and not self._run.leg.rights.carries_on:
+            return  # The leg would not have come to a new plan, had anything been left undone.
         try:
             while self.state.succeeded < len(self._hooks) and not self.state.failure:
                 self._take_turn(self._hooks[self.state.succeeded])

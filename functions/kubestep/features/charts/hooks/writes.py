@@ -21,7 +21,8 @@ from kubestep.run.hooks import HOOK_MANAGER
 
 def credit_to_hooks(driver: ChartDriver, objects: Iterable[Object], since: float) -> None:
     """Renames the field managers of people's tools that have written to the objects since then."""
-
+    # The hooks may have made kinds and Namespaces.
+    driver.refresh()
     objects = list(objects)
     surveyed = driver.survey(list(map(Address.of, objects)))
 

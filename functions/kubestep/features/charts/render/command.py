@@ -7,6 +7,7 @@ reads the cluster only for discovery and for the chart's `lookup` calls.
 
 import base64
 import json
+import os
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -54,6 +55,8 @@ def render(
         archive = program.write("chart.tgz", packed(files))
         environment = {
             "KUBECONFIG": _kubeconfig(program, access),
+            # Nothing would ever read the cache, and writing it takes a tenth of a small render.
+            "KUBECACHEDIR": os.devnull,
             "HELM_DRIVER": "memory",
             "HELM_MEMORY_DRIVER_DATA": _history(program, chart, earlier),
         }
