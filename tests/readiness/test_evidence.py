@@ -1,31 +1,59 @@
-"""A waiting workload is read at every look, and its pods and Events less often."""
+"""What is awaited is looked at often, and what is costly to read about it less often."""
 
 from unittest.mock import Mock
 
+import pytest
+
 from kubestep.kube import health
 from kubestep.kube.client.discovery import Resource
-from tests.objects import deployment
+from tests.objects import deployment, widget_crd
 
 WEB = deployment("web", "shop", replicas=1)
 WEB["metadata"] |= {"uid": "1", "generation": 1}
 COUNTS = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
 
 
-def test_evidence_is_read_again_after_a_pause_and_readiness_shows_at_once(monkeypatch):
+@pytest.fixture
+def look(monkeypatch):
+    """Looks at a Deployment that is awaited from time 100 on, and says if its pods were read."""
     clock, reader, discovery = Mock(), Mock(), Mock()
     monkeypatch.setattr(health, "time", clock)
     discovery.require.return_value = Resource("apps/v1", "Deployment", "deployments", True)
     reader.select.return_value = []
-    judge = health.Health(reader, discovery, Mock()).judge
+    judge = health.Health(reader, discovery, Mock(), waiting_since=100).judge
 
-    def look(at, pods):
+    def look(at, pods=0, deadline=2e9, **check):
         clock.time.return_value = at
         status = {"observedGeneration": 1, **dict.fromkeys(COUNTS, pods)}
         reader.read.return_value = WEB | {"status": status}
         reader.select.reset_mock()
-        return judge(health.check_for(WEB), 0, 2e9).state, reader.select.called
+        verdict = judge(health.check_for(WEB).model_copy(update=check), 0, deadline)
+        return verdict.state, reader.select.called
 
-    assert look(100.0, pods=0) == ("waiting", True)
-    assert look(100.4, pods=0) == ("waiting", False)
-    assert look(100.6, pods=0) == ("waiting", True)
-    assert look(100.7, pods=1) == ("ready", False)
+    return look
+
+
+def test_evidence_is_read_after_each_pause_and_readiness_shows_at_once(look):
+    assert look(100.1) == ("waiting", False)
+    assert look(100.6) == ("waiting", True)
+    assert look(101.0) == ("waiting", False)
+    assert look(101.2) == ("waiting", True)
+    assert look(101.3, pods=1) == ("ready", False)
+
+
+@pytest.mark.parametrize("case", [{"deadline": 102}, {"reference": "Deployment/web"}], ids=str)
+def test_look_that_may_be_the_only_one_reads_the_evidence(look, case):
+    assert look(100.1, **case) == ("waiting", True)
+
+
+def test_crd_is_read_whole_again_only_once_it_has_changed():
+    crd, reader, discovery = widget_crd("example.test"), Mock(), Mock()
+    discovery.require.return_value = Resource(crd["apiVersion"], crd["kind"], "crds", False)
+    judge = health.Health(reader, discovery, Mock(), waiting_since=0).judge
+    established = {"conditions": [{"type": "Established", "status": "True"}]}
+    reader.read.side_effect = [crd, crd | {"status": established}]
+    reader.seems_unchanged.side_effect = [True, True, False]
+
+    states = [judge(health.check_for(crd), 0, 2e9).state for _ in range(4)]
+
+    assert states == ["waiting", "waiting", "waiting", "ready"]

@@ -1,5 +1,7 @@
 """What a deploy costs in requests and states. `make bench` measures the time."""
 
+import json
+
 import pytest
 
 from kubestep.model.objects.annotations import WAIT
@@ -10,6 +12,7 @@ from tests.objects import (
     annotated,
     config_map,
     deployment,
+    job,
     manifest,
     namespace_named,
     widget,
@@ -49,7 +52,7 @@ def test_one_change_costs_one_write_a_few_requests_and_no_wait(update):
     assert not [event for event in answer.history() if event["type"] == "WaitStateEntered"]
 
 
-def test_one_service_account_costs_five_steps_and_40_calls_to_s3(sandbox, app):
+def test_one_service_account_costs_five_steps_and_38_calls_to_s3(sandbox, app):
     account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "web"}}
 
     with sandbox.intercept() as calls:
@@ -57,7 +60,7 @@ def test_one_service_account_costs_five_steps_and_40_calls_to_s3(sandbox, app):
 
     steps = [name for name in answer.states() if not name.startswith("After")]
     assert steps == ["Begin", "Diff", "Order", "Apply", "Finish", "Succeeded"]
-    assert sum(call.service == "s3" for call in calls) <= 40
+    assert sum(call.service == "s3" for call in calls) <= 38
 
 
 def test_charts_file_is_read_back_only_for_helms_record_and_no_step_is_idle(
@@ -96,6 +99,59 @@ def test_objects_of_a_new_namespace_get_one_dry_run_each_which_still_finds_a_sli
     assert "dtaa" in refused.reason and "Nothing was changed" in refused.reason
     assert requests.writes == []
     assert sum(each.dry_run and "/configmaps/" in each.uri for each in requests) == 2
+
+
+def test_objects_of_a_new_namespace_are_not_looked_for(sandbox, stack, kube, unique):
+    objects = manifest(namespace_named(unique), config_map("a", unique, value="1"))
+
+    with sandbox.cluster_requests() as requests:
+        assert stack.resource("App").create(Manifest=objects).ok
+
+    assert [each.verb for each in requests if "/configmaps" in each.uri] == ["patch", "patch"]
+    assert kube.get("ConfigMap", "a", unique)["data"] == {"value": "1"}
+
+
+def test_object_that_someone_has_just_put_into_a_new_namespace_is_not_overwritten(
+    sandbox, stack, kube, unique
+):
+    objects = manifest(namespace_named(unique), config_map("a", unique, value="ours"))
+    first = iter([namespace_named(unique), config_map("a", unique, value="theirs")])
+
+    def come_between(call):
+        if call.function == "Apply":
+            for obj in first:
+                kube.create(obj)
+
+    with sandbox.intercept(come_between):
+        answer = stack.resource("App").create(Manifest=objects, Overwrite=False)
+
+    assert "already exists" in answer.reason
+    assert kube.get("ConfigMap", "a", unique)["data"] == {"value": "theirs"}
+
+
+def test_new_crd_whose_kind_is_taken_fails_though_its_group_is_served(app, kube, group):
+    app.deploy(widget_crd(group))
+    rival = edited(widget_crd(group), "spec.names.plural", "gadgets")
+
+    reason = app.refusal(widget_crd(group), edited(rival, "metadata.name", f"gadgets.{group}"))
+
+    assert "is already in use" in reason
+
+
+def test_new_plan_after_a_hook_neither_tries_the_crds_nor_clears_up_again(
+    sandbox, stack, namespace, group
+):
+    bundled = {"crds/widget.yaml": json.dumps(widget_crd(group))}
+    migration = hook(job("migrate"), "pre-install", delete="hook-succeeded")
+
+    with sandbox.cluster_requests() as requests:
+        answer = ChartApp(sandbox, stack, namespace).deploy(
+            chart(config_map("a"), migration, files=bundled)
+        )
+
+    assert answer.states().count("Order") == 2
+    assert sum(it.dry_run and "/customresourcedefinitions/" in it.uri for it in requests) == 1
+    assert [it.verb for it in requests if "/jobs/migrate" in it.uri][-1] == "delete"
 
 
 def test_role_that_may_not_write_in_a_new_namespace_learns_so_before_that_is_made(

@@ -8,7 +8,8 @@ import time
 import pytest
 
 from kubestep.model.errors import KubestepError
-from kubestep.store.bucket import RunKeys, Store, together
+from kubestep.store.bucket import RunKeys, Store, head_key, together
+from kubestep.store.names import Release
 from kubestep.store.record import Record
 from kubestep_tools.sandbox.sandbox import Sandbox
 from tests.support.app import App
@@ -113,3 +114,23 @@ def test_calls_that_are_made_together_have_all_ended_before_an_error_is_raised()
         together(fail, write_slowly)
 
     assert ended == ["written"]
+
+
+@pytest.mark.parametrize("change", ["edits", "sees nothing to do", "refuses"])
+def test_change_of_a_head_goes_by_what_was_written_since_it_was_last_read(sandbox, unique, change):
+    ours, theirs = (Store(sandbox.client("s3"), sandbox.bucket) for _ in range(2))
+    release = Release(unique, "stack/App")
+    ours.head(release)
+    theirs.change_head(release, lambda head: head.note_sharers(["stack/Theirs"]))
+
+    def join(head):
+        if change == "refuses" and not head.sharers:
+            raise KubestepError("Nobody is there.")
+        if change == "edits" or head.sharers:
+            head.note_sharers(["stack/Ours"])
+
+    try:
+        ours.change_head(release, join)
+        assert sorted(theirs.head(release).sharers) == ["stack/Ours", "stack/Theirs"]
+    finally:
+        ours.delete([head_key(release)])

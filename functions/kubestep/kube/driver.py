@@ -36,7 +36,9 @@ class KubernetesDriver:
         self._discovery = Discovery(api)
         self._reader = Reader(api, self._discovery)
         self._writer = Writer(api, self._discovery, context.release)
-        self._health = health.Health(self._reader, self._discovery, self._writer)
+        self._health = health.Health(
+            self._reader, self._discovery, self._writer, context.waiting_since
+        )
 
     def refresh(self) -> None:
         """Forgets which kinds the cluster serves, and which Namespaces it lacks."""

@@ -26,6 +26,8 @@ from kubestep.run.plan import Check
 
 # An object is cheap to read, and says itself when it is ready. Lists of pods and Events are not.
 _EVIDENCE_SECONDS = 0.5
+# A wait that is given up has to say what it was for.
+_LAST_LOOKS_SECONDS = 3
 
 
 def check_for(declared: Object) -> Check | None:
@@ -44,7 +46,10 @@ def check_for(declared: Object) -> Check | None:
 class Health:
     """Reads an object and its evidence, and has the model judge them."""
 
-    def __init__(self, reader: Reader, discovery: Discovery, writer: Writer) -> None:
+    def __init__(
+        self, reader: Reader, discovery: Discovery, writer: Writer, waiting_since: float
+    ) -> None:
+        self._waiting_since = waiting_since
         self._reader, self._discovery, self._writer = reader, discovery, writer
         self._lock = threading.Lock()
         self._definitions: dict[str, list[Object]] = {}
@@ -69,8 +74,12 @@ class Health:
             self._awaited_crds[check.identity] = live
         if verdict.state == "ready" or not (queries := readiness.evidence_for(live)):
             return verdict
-        looked_at, last = self._looks.get(check.identity, (0.0, verdict))
-        if verdict.state == last.state == "waiting" and time.time() < looked_at + _EVIDENCE_SECONDS:
+        # A workload that has only just been written has no pods to tell anything yet.
+        is_own_workload = check.reference is None and check.identity.group_kind in kinds.WORKLOADS
+        first = self._waiting_since if is_own_workload else 0.0, verdict
+        looked_at, last = self._looks.get(check.identity, first)
+        due_at = min(looked_at + _EVIDENCE_SECONDS, deadline - _LAST_LOOKS_SECONDS)
+        if verdict.state == last.state == "waiting" and time.time() < due_at:
             return last
         related = self.answers(queries)
         # What the release merely depends on is someone else's to mend.

@@ -57,6 +57,10 @@ class Context(Protocol):
         """When the run or its latest wave began. Trouble from before may be what it mends."""
 
     @property
+    def waiting_since(self) -> float:
+        """When the step began to wait, or else when this invocation began."""
+
+    @property
     def deadline(self) -> float:
         """When this leg gives up waiting."""
 

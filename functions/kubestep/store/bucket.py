@@ -8,10 +8,11 @@ import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from secrets import token_hex
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from botocore.exceptions import ClientError
 
@@ -38,6 +39,11 @@ _beside = ThreadPoolExecutor(6)
 
 class _Key(Document):
     value: str
+
+
+class _File(NamedTuple):
+    body: bytes
+    etag: str
 
 
 class RunKeys:
@@ -124,7 +130,8 @@ class Store:
 
     def __init__(self, s3: Any, bucket: str) -> None:
         self._s3, self.bucket = s3, bucket
-        self._coming: dict[str, Future[tuple[bytes, str] | None]] = {}
+        self._coming: dict[str, Future[_File | None]] = {}
+        self._last_head: tuple[Release, _File | None] | None = None
 
     def prefetch(self, *keys: str | None) -> None:
         """Starts to download files that are about to be read. Each serves one read.
@@ -136,7 +143,9 @@ class Store:
 
     def find(self, key: str, kind: type[D], place: Place | None = None) -> D | None:
         """Returns the document, or None. `place` is for a record that may be of format 1."""
-        return self._get(key, kind, place)[0]
+        coming = self._coming.pop(key, None)
+        file = coming.result() if coming else self._download(key)
+        return _decode(f"s3://{self.bucket}/{key}", file.body, kind, place) if file else None
 
     def read(self, key: str, kind: type[D], place: Place | None = None) -> D:
         """Returns the document, or raises if it is missing."""
@@ -178,7 +187,9 @@ class Store:
 
     def head(self, release: Release) -> Head:
         """Returns a release's head, which is empty for a release that is new."""
-        return self.find(head_key(release), Head) or _empty_head(release)
+        file = self._download(head_key(release))
+        self._last_head = release, file
+        return self._head_in(release, file)
 
     def heads(self, releases: Iterable[Release]) -> list[Head]:
         """Returns the heads of these releases, which are read side by side."""
@@ -192,14 +203,22 @@ class Store:
 
     def change_head(self, release: Release, change: Callable[[Head], T]) -> tuple[Head, T]:
         """Compares and swaps. `change` edits the head in place, and may be called again."""
-        for _ in range(_RACES_BEFORE_PAUSING):
-            found, etag = self._get(head_key(release), Head)
-            before = found or _empty_head(release)
-            head = before.model_copy(deep=True)
+        key, last, self._last_head = head_key(release), self._last_head, None
+
+        def swap(file: _File | None, *, is_fresh: bool) -> tuple[Head, T] | None:
+            before, head = self._head_in(release, file), self._head_in(release, file)
             result = change(head)
-            condition = {"IfMatch": etag} if found else {"IfNoneMatch": "*"}
-            if head == before or self._put_if(head_key(release), head, **condition):
-                return head, result
+            condition = {"IfMatch": file.etag} if file else {"IfNoneMatch": "*"}
+            is_done = is_fresh if head == before else self._put_if(key, head, **condition)
+            return (head, result) if is_done else None
+
+        # The head that was read last spares a read. Only a swap proves that it was still current.
+        with suppress(KubestepError):
+            if last and last[0] == release and (done := swap(last[1], is_fresh=False)):
+                return done
+        for _ in range(_RACES_BEFORE_PAUSING):
+            if done := swap(self._download(key), is_fresh=True):
+                return done
         raise TransientError("Other runs keep changing this release's record.")
 
     def releases(self, prefix: str = "", after: Release | None = None) -> Iterator[Release]:
@@ -226,14 +245,12 @@ class Store:
                     Bucket=self.bucket, Delete={"Objects": batch, "Quiet": True}
                 )
 
-    def _get(self, key: str, kind: type[D], place: Place | None = None) -> tuple[D | None, str]:
-        coming = self._coming.pop(key, None)
-        if (found := coming.result() if coming else self._download(key)) is None:
-            return None, ""
-        return _decode(f"s3://{self.bucket}/{key}", found[0], kind, place), found[1]
+    def _head_in(self, release: Release, file: _File | None) -> Head:
+        if file is None:
+            return Head(cluster=release.cluster, release=release.name)
+        return _decode(f"s3://{self.bucket}/{head_key(release)}", file.body, Head, None)
 
-    def _download(self, key: str) -> tuple[bytes, str] | None:
-        """Returns the file's content and ETag, or None if there is no such file."""
+    def _download(self, key: str) -> _File | None:
         with explained("S3"):
             try:
                 reply = self._s3.get_object(Bucket=self.bucket, Key=key)
@@ -241,7 +258,7 @@ class Store:
                 if code_of(error) == "NoSuchKey":
                     return None
                 raise
-            return reply["Body"].read(), reply["ETag"]
+            return _File(reply["Body"].read(), reply["ETag"])
 
     def _put_if(self, key: str, document: Document, **condition: str) -> bool:
         self._coming.pop(key, None)
@@ -269,10 +286,6 @@ def together(first: Callable[[], T], *others: Callable[[], T]) -> list[T]:
 def open_store() -> Store:
     """Returns the provider's own store."""
     return Store(aws.client("s3"), settings.bucket())
-
-
-def _empty_head(release: Release) -> Head:
-    return Head(cluster=release.cluster, release=release.name)
 
 
 def _encode(key: str, document: Document) -> bytes:

@@ -33,6 +33,7 @@ class DriverContext:
         spare = (spec.undone.role_arn or default) if spec.undone else None
         self.spare_role_arn = None if spare == self.role_arn else spare
         self.began_at = max(spec.began_at, pointer.wave_began_at)
+        self.waiting_since = pointer.progress.waiting_since or time.time()
         self.deadline = pointer.deadline
         self.patience = min(_LONGEST_SHORT_FAULT, spec.timeout / 4)
         self.plan_id = f"{pointer.run}/{pointer.plan}"

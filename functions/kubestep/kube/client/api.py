@@ -195,4 +195,7 @@ def tls_context(ca_pem: str) -> ssl.SSLContext:
 def _as_yaml(body: Object) -> bytes:
     """Returns JSON in raw UTF-8, since the server's YAML reader refuses an escaped emoji."""
     text = _COMPACT.encode(body)
-    return _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
+    # Searching a large CRD takes longer than encoding it.
+    if not text.isascii() or "\x7f" in text:
+        text = _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return text.encode()

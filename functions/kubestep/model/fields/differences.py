@@ -58,11 +58,13 @@ def differences(old: Object, new: Object) -> list[FieldChange]:
 
 def is_within(declared: Any, live: Any) -> bool:
     """True if the live value has all that is declared, whatever defaults it has besides."""
+    if declared == live:
+        return True
     if isinstance(declared, dict) and isinstance(live, dict):
         return all(is_within(value, live.get(key)) for key, value in declared.items())
     if isinstance(declared, list) and isinstance(live, list):
         return len(declared) == len(live) and all(map(is_within, declared, live))
-    return bool(declared == live) or (declared in (None, "", [], {}) and not live)
+    return declared in (None, "", [], {}) and not live
 
 
 def _walk(path: str, old: Any, new: Any) -> Iterator[tuple[str, Any, Any]]:

@@ -37,6 +37,8 @@ def lost_by(instance: Object, wanted: Object, current: Object) -> list[str]:
 
 
 def _narrowed(current: Object, wanted: Object, at: str) -> Iterator[str]:
+    if current == wanted:
+        return
     is_open = current.get(_KEEPS_UNKNOWN) or current.get("additionalProperties")
     if is_open and _of_field(wanted, "") is None:
         yield f"{at}.*"

@@ -19,7 +19,8 @@ from kubestep.model.objects.annotations import check_annotations
 from kubestep.model.objects.identity import ADDON_GROUP, Identity, Object
 from kubestep.model.stored import digest_of
 
-_SOURCE = re.compile(r"^---\n# Source: (.*)\n", re.MULTILINE)
+# It starts a line. Saying so after the dashes lets the search skip from one `---` to the next.
+_SOURCE = re.compile(r"---(?<![^\n]---)\n# Source: (.*)\n")
 
 
 def objects_in(manifest: str, path: str = "The chart") -> list[Declared]:
