@@ -24,6 +24,7 @@ from kubestep.model.objects.merge_patch import merged
 from kubestep_tools.sandbox.sandbox import Sandbox
 from scripts.bench.contenders import DeployError, Helm, Kubestep, Timed
 from scripts.bench.measurements import Sample, sample_of
+from scripts.bench.profiles import invocations_in, profile_of, profiling
 from scripts.bench.prometheus import prometheus_operator
 
 INSTALL, UPGRADE = "install", "upgrade"
@@ -148,6 +149,17 @@ def measure_chart(
     return samples
 
 
+def measure_on_a_new_cluster(kind: ChartContender, chart: Chart) -> dict[str, Sample]:
+    """Returns a sample for each scenario, with its profile if the contender has functions."""
+    with profiling() as log, Sandbox() as sandbox, prometheus_operator(sandbox.kube):
+        measure_chart(sandbox, kind, small_chart(), "warm-up")
+        samples = measure_chart(sandbox, kind, chart, "platform", _REST_SECONDS)
+        for sample in samples.values():
+            if invocations := invocations_in(log, sample.start, sample.start + sample.seconds):
+                sample.profile = profile_of(invocations, sample.seconds)
+    return samples
+
+
 def compare(charts: Sequence[Chart], rounds: int) -> Results:
     """Returns the samples of both contenders. Raises DeployError if either fails a chart."""
     results: Results = {}
@@ -156,8 +168,6 @@ def compare(charts: Sequence[Chart], rounds: int) -> Results:
         for chart in charts:
             for kind in kinds:
                 print(f"{chart.name}: round {number + 1}, {kind.title}", file=sys.stderr)
-                with Sandbox() as sandbox, prometheus_operator(sandbox.kube):
-                    measure_chart(sandbox, kind, small_chart(), "warm-up")
-                    samples = measure_chart(sandbox, kind, chart, "platform", _REST_SECONDS)
+                samples = measure_on_a_new_cluster(kind, chart)
                 results.setdefault(chart.name, {}).setdefault(kind.title, []).append(samples)
     return results

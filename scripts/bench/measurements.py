@@ -16,17 +16,20 @@ from scripts.bench.workloads import CREATE, Workload
 
 @dataclass
 class Sample:
-    """What one deploy cost. Only kubestep has the figures after `writes`."""
+    """What one deploy cost. Only kubestep has the figures after `start`."""
 
     seconds: float
     requests: int
     writes: int
+    start: float = 0
     transitions: int = 0
     history_events: int = 0
     emulator_seconds: float = 0
     """Between the functions, and inside them waiting for moto."""
     step_seconds: dict[str, float] = field(default_factory=dict)
     step_bytes: dict[str, int] = field(default_factory=dict)
+    profile: dict[str, float] = field(default_factory=dict)
+    """The seconds by what they went on, where the functions were profiled."""
 
 
 def measure(sandbox: Sandbox, kind: type[Contender], workload: Workload) -> dict[str, Sample]:
@@ -56,7 +59,9 @@ def sample_of(sandbox: Sandbox, contender: Contender, timed: Timed) -> Sample:
     end = time.time()
     answer = contender.request.wait() if isinstance(contender, Kubestep) else None
     requests = sandbox.control_plane.requests_since(mark)
-    sample = Sample(end - start, len(requests), sum(request.is_write for request in requests))
+    sample = Sample(
+        end - start, len(requests), sum(request.is_write for request in requests), start
+    )
     if answer:
         sample.transitions, sample.history_events = len(answer.states()), len(answer.history())
         for call in sandbox.lambdas.invocations[invoked:]:

@@ -5,7 +5,7 @@ The figures are medians, since a single round on a busy machine can be far off.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
-from statistics import geometric_mean, median
+from statistics import geometric_mean, mean, median
 
 from scripts.bench.blueprint.deploys import AWS_CDK, REQUESTS, Case
 from scripts.bench.charts import INSTALL, UPGRADE, Results
@@ -14,12 +14,16 @@ from scripts.bench.cold_loads import STEPS, Loading
 from scripts.bench.contenders import Helm, Kubestep, ServerSideApply
 from scripts.bench.drift_round import Usage
 from scripts.bench.measurements import Sample
+from scripts.bench.profiles import KINDS, LOGIC
 from scripts.bench.workloads import SCENARIOS
 
 Rounds = Sequence[Mapping[str, Sample]]
 
-_CHART_STEPS = ("Render", "Diff", "Apply", "Hook", "Verify")
-_FLOOR = "The same, for the five steps that reach the cluster"
+_CHART_MEANS: dict[str, Callable[[Sample], float]] = {
+    "Geometric mean of the ratios": attrgetter("seconds"),
+    "The floor: without Logic": lambda it: it.seconds - it.profile[LOGIC],
+    "Without Diff, which Helm does not have": lambda it: it.seconds - it.step_seconds["Diff"],
+}
 _COUNTS = {
     "API requests": "requests",
     "of which writes": "writes",
@@ -77,7 +81,7 @@ def of_workload(name: str, results: Mapping[str, Rounds], failures: Mapping[str,
 
 
 def of_charts(results: Results) -> str:
-    """Returns the charts' times beside Helm's, and the steps that kubestep's are spent in."""
+    """Returns the charts' times beside Helm's, and what kubestep's are spent on."""
     whole = attrgetter("seconds")
     rows = []
     for name, by_title in results.items():
@@ -86,18 +90,15 @@ def of_charts(results: Results) -> str:
             ours, helms = _beside_helm(by_title, scenario, whole)
             row += [f"{ours:.2f} ({ours / helms:.2f})", f"{helms:.2f}"]
         rows.append(row)
-    for title, figure in (("Geometric mean of the ratios", whole), (_FLOOR, _in_chart_steps)):
+    for title, figure in _CHART_MEANS.items():
         row = [f"**{title}**"]
         for scenario in (INSTALL, UPGRADE):
             pairs = (_beside_helm(by_title, scenario, figure) for by_title in results.values())
             row += [f"**{geometric_mean(ours / helms for ours, helms in pairs):.2f}**", ""]
         rows.append(row)
     times = _table("seconds (ratio to Helm)", rows, ("Install", "Helm's", "Upgrade", "Helm's"))
-    steps = (
-        _table(f"seconds of the {it}", _chart_steps(results, it), (*_CHART_STEPS, "The rest"))
-        for it in (INSTALL, UPGRADE)
-    )
-    return "\n\n".join(["## Charts", times, *steps]) + "\n"
+    shares = (_table(f"of the {it}", _shares(results, it), KINDS) for it in (INSTALL, UPGRADE))
+    return "\n\n".join(["## Charts", times, *shares]) + "\n"
 
 
 def of_scale(
@@ -168,16 +169,14 @@ def _beside_helm(
     return ours, median(samples[scenario].seconds for samples in by_title[Helm.title])
 
 
-def _in_chart_steps(sample: Sample) -> float:
-    return sum(sample.step_seconds.get(step, 0) for step in _CHART_STEPS)
-
-
-def _chart_steps(results: Results, scenario: str) -> Iterator[list[str]]:
+def _shares(results: Results, scenario: str) -> Iterator[list[str]]:
+    """Each chart counts alike in the mean, as it does in that of the ratios."""
+    rows = {}
     for name, by_title in results.items():
         samples = [each[scenario] for each in by_title[Kubestep.title]]
-        steps = [median(it.step_seconds.get(step, 0) for it in samples) for step in _CHART_STEPS]
-        rest = median(it.seconds for it in samples) - sum(steps)
-        yield [name, *(f"{seconds:.2f}" for seconds in (*steps, rest))]
+        rows[name] = [median(it.profile[kind] / it.seconds for it in samples) for kind in KINDS]
+    rows["mean"] = list(map(mean, zip(*rows.values(), strict=True)))
+    return ([name, *(f"{share:.0%}" for share in shares)] for name, shares in rows.items())
 
 
 def _medians(rounds: Rounds, figure: Callable[[Sample], float]) -> list[float]:

@@ -12,6 +12,17 @@ from scripts.bench.cold_deploys import CDK, KUBESTEP, WARM, Deploy
 from scripts.bench.cold_loads import STEPS, Loading
 from scripts.bench.contenders import PEERS, Helm, Kubestep
 from scripts.bench.measurements import Sample, measure
+from scripts.bench.profiles import (
+    AWS,
+    CLUSTER,
+    FORMATS,
+    HELM,
+    KINDS,
+    LOGIC,
+    Invocation,
+    Span,
+    profile_of,
+)
 from scripts.bench.report import of_charts, of_cold, of_memory, of_rounds, of_workload
 
 
@@ -29,16 +40,18 @@ def test_benchmark_counts_what_each_contender_really_sent(sandbox):
 
 def test_chart_is_installed_and_upgraded_by_each_contender(sandbox, unique):
     chart = charts.small_chart()
-    ours = charts.measure_chart(sandbox, charts.KubestepChart, chart, f"ours-{unique}")
+    ours = charts.measure_on_a_new_cluster(charts.KubestepChart, chart)
     helms = charts.measure_chart(sandbox, charts.HelmChart, chart, f"helms-{unique}")
 
     assert ours[charts.INSTALL].step_seconds["Hook"] > 0
+    assert all(ours[charts.INSTALL].profile[kind] > 0 for kind in (HELM, AWS, FORMATS, LOGIC))
     assert all(sample.writes for sample in (*ours.values(), *helms.values()))
 
 
 def test_charts_are_summed_up_by_the_geometric_mean_of_their_ratios():
     def sample(seconds):
-        return Sample(seconds, 0, 0, step_seconds={"Begin": seconds / 2, "Diff": seconds / 2})
+        profile = dict.fromkeys(KINDS, seconds / 5)
+        return Sample(seconds, 0, 0, step_seconds={"Diff": seconds / 2}, profile=profile)
 
     def rounds(install, upgrade):
         return [{charts.INSTALL: sample(install), charts.UPGRADE: sample(upgrade)}]
@@ -50,9 +63,25 @@ def test_charts_are_summed_up_by_the_geometric_mean_of_their_ratios():
         }
     )
 
-    mean, floor = (line.split("|") for line in text.splitlines() if line.startswith("| **"))
+    mean, floor, no_diff = (
+        line.split("|") for line in text.splitlines() if line.startswith("| **")
+    )
     assert [cell.strip() for cell in mean[2:5]] == ["**2.00**", "", "**0.50**"]
-    assert [cell.strip() for cell in floor[2:5]] == ["**1.00**", "", "**0.25**"]
+    assert [cell.strip() for cell in floor[2:5]] == ["**1.60**", "", "**0.40**"]
+    assert [cell.strip() for cell in no_diff[2:5]] == ["**1.00**", "", "**0.25**"]
+
+
+def test_profile_counts_calls_that_overlap_once_and_all_of_the_functions_own_work():
+    calls = [
+        Span(AWS, 1, 3, 0.5),
+        Span(AWS, 2, 4, 0.5),
+        Span(FORMATS, 4, 6, 1),
+        Span(HELM, 6, 8, 0),
+    ]
+
+    profile = profile_of([Invocation(1, 19, 5, calls)], seconds=20)
+
+    assert profile == {CLUSTER: 9, HELM: 2, AWS: 3 + 2, FORMATS: 1, LOGIC: 3}
 
 
 def test_largest_release_is_at_the_limits_and_is_really_restored(sandbox):
