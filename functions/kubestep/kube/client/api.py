@@ -46,7 +46,6 @@ class Api:
         self._context = context
         self._client = _client(context.cluster.endpoint, context.cluster.ca_pem)
         self._tokens: dict[str, str] = {}
-        self.endpoint = context.cluster.endpoint
 
     def get(self, path: str, accept: str = JSON, **query: Any) -> Object:
         """Returns the server's reply to a GET of the path."""
@@ -145,7 +144,7 @@ class Api:
     ) -> tuple[int, bytes, float]:
         seconds = max(1.0, min(REQUEST_SECONDS, self._context.seconds_left()))
         timeout = (min(_CONNECT_SECONDS, seconds), seconds)
-        endpoint = self.endpoint
+        endpoint = self._context.cluster.endpoint
         try:
             reply = self._client.call_api(method, url, headers, body, _request_timeout=timeout)
             retry_after = reply.getheader("Retry-After", "")

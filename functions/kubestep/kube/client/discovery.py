@@ -7,7 +7,6 @@ else, and "not served" is always the server's own 404 rather than a gap in a cac
 import re
 import threading
 from contextlib import suppress
-from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -59,7 +58,6 @@ class Discovery:
         self._api = api
         self._lock = threading.Lock()
         self._asking: dict[str, threading.Lock] = {}
-        self._stable = _stable_kinds(api.endpoint)
         self._replies: dict[str, Object | Exception] = {}
         self._served: dict[tuple[str, str], Resource] = {}
 
@@ -73,13 +71,17 @@ class Discovery:
 
     def exactly(self, api_version: str, kind: str) -> Resource | None:
         """Returns the kind at this API version, or None if it is not served there."""
-        served = self._stable if _is_stable(api_version) else self._served
+        served = self._served
         if resource := served.get((api_version, kind)):
             return resource
         listed = self._cached_get(_root(api_version)).get("resources") or []
-        for resource in _listed(api_version, listed):
-            served.setdefault((api_version, resource.kind), resource)
-        return served.get((api_version, kind))
+        for item in listed:
+            if item["kind"] == kind and "/" not in item["name"]:
+                has_status = any(other["name"] == f"{item['name']}/status" for other in listed)
+                resource = Resource(api_version, kind, item["name"], item["namespaced"], has_status)
+                storable = "patch" in (item.get("verbs") or ["patch"])
+                return served.setdefault((api_version, kind), resource._replace(storable=storable))
+        return None
 
     def any_version(self, api_version: str, kind: str) -> Resource | None:
         """Returns the kind at this version, or else at another: the objects are the same."""
@@ -190,39 +192,11 @@ class Discovery:
         raise TransientError(f"The cluster lists {path}, but does not serve it.", ARRIVAL_PATIENCE)
 
 
-@lru_cache(maxsize=8)
-def _stable_kinds(_endpoint: str) -> dict[tuple[str, str], Resource]:
-    """Returns the stable kinds that a warm function has found on this cluster so far."""
-    return {}
-
-
-def _is_stable(api_version: str) -> bool:
-    """True for Kubernetes' own versions that are neither alpha nor beta, and so never go away."""
-    group, _, version = api_version.rpartition("/")
-    return not is_custom_group(group) and version[1:].isdigit()
-
-
 def _is_lasting(path: str, reply: Object | Exception) -> bool:
     """True for the kinds of one of Kubernetes' own API versions."""
     if isinstance(reply, Exception) or not reply.get("resources"):
         return False
     return not is_custom_group(path.split("/")[-2])
-
-
-def _listed(api_version: str, items: list[Object]) -> list[Resource]:
-    names = {item["name"] for item in items}
-    return [
-        Resource(
-            api_version,
-            item["kind"],
-            item["name"],
-            item["namespaced"],
-            has_status=f"{item['name']}/status" in names,
-            storable="patch" in (item.get("verbs") or ["patch"]),
-        )
-        for item in items
-        if "/" not in item["name"]
-    ]
 
 
 def _aggregated(api_version: str, version: Object) -> list[Resource]:
