@@ -4,7 +4,6 @@ It has no release and can plan nothing, but the templates alone show what the sw
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 from kubestep.aws import explained
 from kubestep.store.bucket import Store
@@ -36,7 +35,7 @@ def provider_for_templates(connection: Connection) -> Provider:
 
 
 class _EmptyStore(Store):
-    def find(self, *_: Any, **__: Any) -> None:
+    def _download(self, key: str) -> None:
         return None
 
     def keys(self, prefix: str, after: str = "") -> Iterator[str]:
