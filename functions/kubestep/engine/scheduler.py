@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kubestep.model import order
 from kubestep.model.objects.identity import Identity
-from kubestep.model.objects.kinds import CRD, NAMESPACE, defined_kinds
+from kubestep.model.objects.kinds import NAMESPACE, defined_kinds
 from kubestep.run.plan import Change, Check, Decision, Removal, Result, Schedule, Wave
 from kubestep.run.spec import Leg
 from kubestep.store.journal import Line
@@ -87,7 +87,9 @@ def schedule_of(
         waves[-1].layers.append(handed_back)
     undoes = leg.rights.undoes
     checks = [c.check for c in changes.values() if c.check and (undoes or not c.stand_in)]
-    established = {it.identity for wave in waves[:-1] for it in wave.checks if _stays_ready(it)}
+    # A CRD that is established stays so until it is written, and is megabytes to read again.
+    gates = (check for wave in waves[:-1] for check in wave.checks)
+    established = {gate.identity for gate in gates if gate.awaits_establishment}
     checks = [check for check in checks if check.identity not in established]
     waves[-1].checks = [check for check in checks if leg.settings.wait or check.required]
 
@@ -126,12 +128,6 @@ def _wave(wave: order.ReadinessWave, changes: dict[Identity, Change]) -> Wave:
         Check(identity=each.dependent, reference=str(each.reference)) for each in wave.outside
     ]
     return Wave(layers=list(filter(None, layers)), checks=gates + outside)
-
-
-def _stays_ready(check: Check) -> bool:
-    """A CRD that is established stays so until it is written, and is megabytes to read again."""
-    has_own_rule = check.reference or check.wait_rule or check.fail_rule
-    return check.identity.group_kind == CRD and not has_own_rule
 
 
 def _has_work(change: Change) -> bool:

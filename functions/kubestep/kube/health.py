@@ -96,10 +96,8 @@ class Health:
 
     def _is_new_and_served(self, check: Check) -> bool:
         """The server lists a new CRD's kind once that is established, and the list is small."""
-        has_own_rule = check.wait_rule or check.fail_rule
-        if check.identity.group_kind != kinds.CRD or not check.is_new or has_own_rule:
-            return False
-        return self._discovery.lists(check.identity.name)
+        is_new_crd = check.is_new and check.awaits_establishment
+        return is_new_crd and self._discovery.lists(check.identity.name)
 
     def _read(self, check: Check) -> Object | None:
         """Reading a large CRD over and over would slow the server that is establishing it."""

@@ -11,6 +11,7 @@ from kubestep.model.fields.differences import FieldChange as FieldChange
 from kubestep.model.fields.fieldsets import Path
 from kubestep.model.foreign_values import ForeignValues
 from kubestep.model.objects.identity import Identity, Object
+from kubestep.model.objects.kinds import CRD
 from kubestep.model.stored import Document, Stored
 from kubestep.run.definitions import Definition
 from kubestep.run.phases import Phase
@@ -69,6 +70,12 @@ class Check(Stored):
     """What `identity` depends on, outside the release."""
     served_for: str | None = None
     """The release whose object this is, and whose finalizers need this release's controller."""
+
+    @property
+    def awaits_establishment(self) -> bool:
+        """True for a CRD that is ready once it is established, since it has no rule of its own."""
+        has_own_rule = self.reference or self.wait_rule or self.fail_rule
+        return self.identity.group_kind == CRD and not has_own_rule
 
 
 class Change(Stored):

@@ -206,7 +206,8 @@ class Store:
         key, last, self._last_head = head_key(release), self._last_head, None
 
         def swap(file: _File | None, *, is_fresh: bool) -> tuple[Head, T] | None:
-            before, head = self._head_in(release, file), self._head_in(release, file)
+            before = self._head_in(release, file)
+            head = before.model_copy(deep=True)
             result = change(head)
             condition = {"IfMatch": file.etag} if file else {"IfNoneMatch": "*"}
             is_done = is_fresh if head == before else self._put_if(key, head, **condition)
