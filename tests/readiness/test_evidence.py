@@ -46,6 +46,15 @@ def test_look_that_may_be_the_only_one_reads_the_evidence(look, case):
     assert look(100.1, **case) == ("waiting", True)
 
 
+def test_new_crd_that_discovery_lists_is_ready_unread():
+    check, reader, discovery = health.check_for(widget_crd("example.test")), Mock(), Mock()
+    check.is_new, discovery.lists.return_value = True, True
+
+    verdict = health.Health(reader, discovery, Mock(), waiting_since=0).judge(check, 0, 2e9)
+
+    assert (verdict.state, reader.read.called) == ("ready", False)
+
+
 def test_crd_is_read_whole_again_only_once_it_has_changed():
     crd, reader, discovery = widget_crd("example.test"), Mock(), Mock()
     discovery.require.return_value = Resource(crd["apiVersion"], crd["kind"], "crds", False)

@@ -115,17 +115,17 @@ def test_object_that_someone_has_just_put_into_a_new_namespace_is_not_overwritte
     sandbox, stack, kube, unique
 ):
     objects = manifest(namespace_named(unique), config_map("a", unique, value="ours"))
-    first = iter([namespace_named(unique), config_map("a", unique, value="theirs")])
+    first = iter([config_map("a", unique, value="theirs")])
 
     def come_between(call):
-        if call.function == "Apply":
+        if call.function == "Apply" and "/configmaps/a" in call.path:
             for obj in first:
                 kube.create(obj)
 
     with sandbox.intercept(come_between):
         answer = stack.resource("App").create(Manifest=objects, Overwrite=False)
 
-    assert "already exists" in answer.reason
+    assert f"ConfigMap/{unique}/a: already exists" in answer.reason
     assert kube.get("ConfigMap", "a", unique)["data"] == {"value": "theirs"}
 
 
