@@ -60,8 +60,9 @@ class Renderer:
         meeting = meeting_helm(self._run, self._driver, request.predecessor)
         leg, spec = meeting.leg, self._run.spec
         warns = not (request.render or leg.rights.undoes)
-        # The stack's other releases are read while helm renders.
+        # The last revision, its kinds and the stack's other releases are read while helm renders.
         with ThreadPoolExecutor(1) as beside:
+            beside.submit(lambda: self._placed([e.object for e in self._records.base.entries]))
             shared = (
                 beside.submit(warnings.of_a_shared_name, self._store, spec, chart)
                 if warns
@@ -191,8 +192,7 @@ class Renderer:
             self._warnings += warnings.of_a_similar_release(driver, self._chart)
 
     def _rendered_again(self, first: Render) -> list[Object]:
-        printed = self._renderer.render(self._request.resolved_values, first.revision - 1)
-        objects, hooks, _ = self._renderer.contents_of(Render.of(*printed))
+        objects, hooks, _ = self._renderer.templates_again(first, self._request.resolved_values)
         return self._placed([*(each.obj for each in objects), *(hook.object for hook in hooks)])
 
     @cached_property

@@ -10,12 +10,10 @@ import json
 import os
 import re
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from kubestep.features.charts.helm import Helm, helm
 from kubestep.features.charts.source.archives import Files, crds_alone, packed
-from kubestep.features.charts.source.schemas import without_outside_schemas
 from kubestep.features.charts.source.values import Values
 from kubestep.store.chart import DeployedChart
 
@@ -29,15 +27,6 @@ class Access(NamedTuple):
     token: str
 
 
-class Rendered(NamedTuple):
-    """All that helm says of a chart."""
-
-    release: dict[str, Any]
-    """In Helm's JSON."""
-    crds: str
-    warnings: list[str]
-
-
 def render(
     chart: DeployedChart,
     files: Files,
@@ -45,14 +34,9 @@ def render(
     earlier: int,
     access: Access,
     scrub: Callable[[str], str],
-) -> Rendered:
-    """Renders the revision after `earlier`. If that is 0, the templates see an install."""
-    files, warnings = without_outside_schemas(files)
-    subject = f"Chart {chart.name} {chart.version}"
-    with helm(scrub) as program, ThreadPoolExecutor(1) as beside:
-        values_file = program.write("values.yaml", _as_yaml(values))
-        common = [chart.release, f"--namespace={chart.namespace}", f"--values={values_file}"]
-        archive = program.write("chart.tgz", packed(files))
+) -> dict[str, Any]:
+    """Returns the revision after `earlier`, in Helm's JSON. After 0, templates see an install."""
+    with helm(scrub) as program:
         environment = {
             "KUBECONFIG": _kubeconfig(program, access),
             # Nothing would ever read the cache, and writing it takes a tenth of a small render.
@@ -60,18 +44,33 @@ def render(
             "HELM_DRIVER": "memory",
             "HELM_MEMORY_DRIVER_DATA": _history(program, chart, earlier),
         }
-        crds = beside.submit(_crds, program, subject, files, common, access.version)
         upgrade = ["upgrade", "--install", "--dry-run=server", "--output=json"]
-        release = json.loads(program.run(subject, *upgrade, *common, archive, env=environment))
-        return Rendered(release, crds.result(), warnings)
+        return dict(json.loads(_run(program, upgrade, chart, files, values, environment)))
 
 
-def _crds(program: Helm, subject: str, files: Files, common: list[str], version: str) -> str:
-    """Only this command knows which subcharts the values enable."""
+def bundled_crds(
+    chart: DeployedChart, files: Files, values: Values, version: str, scrub: Callable[[str], str]
+) -> str:
+    """Returns the files in `crds/`. Only helm knows which subcharts the values enable."""
     if (bare := crds_alone(files)) is None:
         return ""
-    template = ["template", "--include-crds", f"--kube-version={version}"]
-    return program.run(subject, *template, *common, program.write("crds.tgz", packed(bare)))
+    with helm(scrub) as program:
+        template = ["template", "--include-crds", f"--kube-version={version}"]
+        return _run(program, template, chart, bare, values, {})
+
+
+def _run(
+    program: Helm,
+    command: list[str],
+    chart: DeployedChart,
+    files: Files,
+    values: Values,
+    environment: dict[str, str],
+) -> str:
+    values_file = program.write("values.yaml", _as_yaml(values))
+    options = [f"--namespace={chart.namespace}", f"--values={values_file}"]
+    arguments = [*command, chart.release, *options, program.write("chart.tgz", packed(files))]
+    return program.run(f"Chart {chart.name} {chart.version}", *arguments, env=environment)
 
 
 def _as_yaml(values: Values) -> str:

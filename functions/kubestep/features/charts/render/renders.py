@@ -4,6 +4,7 @@ The text is kept as helm printed it. `PostRender` and the other properties are a
 so that changing them needs no new render, and a chart's random values stay.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from kubestep.features.charts.render.post_render import Patch, patched
@@ -105,9 +106,14 @@ class Contents(NamedTuple):
     warnings: list[str]
 
 
-def contents_of(render: Render, chart: DeployedChart, options: Options) -> Contents:
+def contents_of(
+    render: Render,
+    chart: DeployedChart,
+    options: Options,
+    read_crds: Callable[[str], list[Declared]] = objects_in,
+) -> Contents:
     """The objects as `helm install` would write them."""
-    crds = objects_in("" if options.skip_crds else render.crds)
+    crds = [] if options.skip_crds else read_crds(render.crds)
     templated = objects_in(render.manifest)
     hooks, warnings = _hooks_in(render, only_tests=options.skip_hooks)
     everything = [*crds, *templated, *(Declared(hook.object, hook.path) for hook in hooks)]

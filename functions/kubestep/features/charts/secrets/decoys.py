@@ -7,19 +7,22 @@ are never shown.
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import filterfalse
+from typing import Any, NamedTuple
 
 from kubestep.features.charts.helm import HelmStoppedError
-from kubestep.features.charts.render.command import Access, Rendered, render
+from kubestep.features.charts.render.command import Access, bundled_crds, render
+from kubestep.features.charts.render.printed import objects_in
 from kubestep.features.charts.render.renders import Contents, Options, Render, contents_of
 from kubestep.features.charts.secrets.masks import Masker, counterparts, public_words
 from kubestep.features.charts.secrets.public_words import PublicWords
 from kubestep.features.charts.source.archives import Files
-from kubestep.features.charts.source.schemas import without_schemas
+from kubestep.features.charts.source.schemas import without_outside_schemas, without_schemas
 from kubestep.features.charts.source.values import Values
 from kubestep.inputs.manifest import Declared
 from kubestep.model.errors import KubestepError, TransientError
@@ -33,6 +36,15 @@ _TEMPLATE = re.compile(r"""(?P<path>[^\s("]+/templates/[^\s:,)"]+)(?::\d+){0,2}"
 _SCHEMA_REFUSAL = "values don't meet the specifications of the schema"
 _SCHEMA_FAULT = re.compile(r"(?= - at '[^']*': )")
 _POINTER = re.compile(r" - at '([^']*)': ")
+
+
+class Rendered(NamedTuple):
+    """All that helm says of a chart."""
+
+    release: dict[str, Any]
+    """In Helm's JSON."""
+    crds: str
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -52,14 +64,21 @@ class DiscreetRenderer:
 
     def render(self, resolved: Values, earlier: int) -> Rendered:
         """Renders the revision after `earlier` with the real secrets."""
-        with self._errors_retold(earlier):
-            scrub = Redactor([self.access.token]).scrub
-            return render(self.chart, self.files, resolved, earlier, self.access, scrub)
+        files, warnings = without_outside_schemas(self.files)
+        with self._errors_retold(earlier), ThreadPoolExecutor(1) as beside:
+            crds = beside.submit(self._crds, files, resolved)
+            return Rendered(self._release(files, resolved, earlier), crds.result(), warnings)
+
+    def templates_again(self, first: Render, resolved: Values) -> Contents:
+        """Returns what the templates print when they are rendered a second time."""
+        earlier = first.revision - 1
+        with self._errors_retold(earlier, first.crds):
+            return self._contents(self.files, resolved, earlier, first.crds)
 
     def contents_of(self, real: Render) -> Contents:
         """Reads a render that has the real secrets."""
-        with self._errors_retold(real.revision - 1):
-            return contents_of(real, self.chart, self.options)
+        with self._errors_retold(real.revision - 1, real.crds):
+            return contents_of(real, self.chart, self.options, self._read_crds)
 
     def read(
         self, real: Render, secrets: list[str], former: Iterable[str] = ()
@@ -72,7 +91,7 @@ class DiscreetRenderer:
         if not secrets:
             return contents, [Entry(object=each.obj) for each in _printed(contents)], set()
         try:
-            decoys = _printed(self._contents(without_schemas(self.files), earlier))
+            decoys = _printed(self._with_decoys(without_schemas(self.files), earlier, real.crds))
         except KubestepError:
             decoys = []
         masker, printed, entries = Masker(self.public, secrets), _printed(contents), []
@@ -84,22 +103,23 @@ class DiscreetRenderer:
         return contents, entries, masker.secrets.union(filterfalse(self.public.make_up, found))
 
     @contextmanager
-    def _errors_retold(self, earlier: int) -> Iterator[None]:
+    def _errors_retold(self, earlier: int, crds: str = "") -> Iterator[None]:
         try:
             yield
         except (KubestepError, TransientError) as error:
             if isinstance(error, HelmStoppedError) or not self.chart.has_secrets:
                 raise
-            message = self._retold(str(error), earlier)
+            message = self._retold(str(error), earlier, crds)
             if isinstance(error, TransientError):
                 raise TransientError(message, error.patience) from None
             raise KubestepError(message) from None
 
-    def _retold(self, real: str, earlier: int) -> str:
+    def _retold(self, real: str, earlier: int, crds: str) -> str:
         """Decoys are checked against the schema only if that is what the secrets failed."""
         is_refusal = _SCHEMA_REFUSAL in real
         try:
-            self._contents(self.files if is_refusal else without_schemas(self.files), earlier)
+            files = self.files if is_refusal else without_schemas(self.files)
+            self._with_decoys(files, earlier, crds)
             decoyed = ""
         except (KubestepError, TransientError) as error:
             decoyed = str(error)
@@ -128,7 +148,7 @@ class DiscreetRenderer:
         match = _TEMPLATE.search(message)
         return f" at {match[0]}" if match and self.public.make_up(match["path"]) else ""
 
-    def _contents(self, files: Files, earlier: int) -> Contents:
+    def _with_decoys(self, files: Files, earlier: int, crds: str) -> Contents:
         decoys: dict[SecretReference, str] = {}
 
         def decoy(reference: SecretReference) -> str:
@@ -136,9 +156,32 @@ class DiscreetRenderer:
             return decoys.setdefault(reference, f"Decoy{len(decoys)}".ljust(32, "x"))
 
         values = replace_in_values(self.values, "Values", decoy)
-        scrub = Redactor([*decoys.values(), self.access.token]).scrub
-        printed = render(self.chart, files, values, earlier, self.access, scrub)
-        return contents_of(Render.of(*printed), self.chart, self.options)
+        return self._contents(files, values, earlier, crds, hidden=decoys.values())
+
+    def _contents(
+        self, files: Files, values: Values, earlier: int, crds: str, hidden: Iterable[str] = ()
+    ) -> Contents:
+        """`crds/` holds no templates, so the first render's will do."""
+        files, warnings = without_outside_schemas(files)
+        again = Render.of(self._release(files, values, earlier, hidden), crds, warnings)
+        return contents_of(again, self.chart, self.options, self._read_crds)
+
+    def _release(
+        self, files: Files, values: Values, earlier: int, hidden: Iterable[str] = ()
+    ) -> dict[str, Any]:
+        scrub = Redactor([*hidden, self.access.token]).scrub
+        return render(self.chart, files, values, earlier, self.access, scrub)
+
+    def _crds(self, files: Files, values: Values) -> str:
+        """Also reads them, while helm is still busy with the templates."""
+        crds = bundled_crds(self.chart, files, values, self.access.version, Redactor([]).scrub)
+        with suppress(KubestepError):
+            self._read_crds("" if self.options.skip_crds else crds)
+        return crds
+
+    @cached_property
+    def _read_crds(self) -> Callable[[str], list[Declared]]:
+        return cache(objects_in)
 
 
 def _opening(message: str) -> str:
