@@ -6,6 +6,7 @@ it mends a record that someone has deleted or added to.
 
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from kubestep import settings
@@ -81,33 +82,44 @@ class RecordWriter:
             self._driver.amend(rest[-1], helm_records.with_status(rest[-1], "deployed"))
 
     def _publish(self, chart: DeployedChart) -> None:
-        keys, owner = self._run.keys, self._run.release
+        keys = self._run.keys
         key = keys.chart if self._leg.target == keys.target else chart.key
-        stored = self._store.read(key, StoredChart)
+        self._store.prefetch(key)
+        record = self._driver.helm_record(chart, is_needed=True)
+        with ThreadPoolExecutor(1) as beside:
+            # A status is part of the packed revision, so these are packed anew meanwhile.
+            superseding = {
+                it["metadata"]["name"]: beside.submit(helm_records.with_status, it, "superseded")
+                for it in filter(helm_records.is_deployed, record.secrets)
+            }
+            earlier = self._write(chart, self._store.read(key, StoredChart), record)
+        surplus = max(len(earlier) + 1 - settings.revisions_kept(), 0)
+        for secret in earlier[:surplus]:
+            self._driver.delete(secret)
+        for secret in filter(helm_records.is_deployed, earlier[surplus:]):
+            self._driver.amend(secret, superseding[secret["metadata"]["name"]].result())
+
+    def _write(self, chart: DeployedChart, stored: StoredChart, record: HelmRecord) -> list[Object]:
+        """Writes the leg's revision, unless it is there. Returns those that it supersedes."""
         objects = [entry.object for entry in self._records.staying().values()]
         release = _release(
             chart, stored, objects, is_helms_too=self._leg.settings.shared_with_tools
         )
-        record, content = self._driver.helm_record(chart, is_needed=True), digest_of(release)
+        owner, content = self._run.release, digest_of(release)
         if record.is_moving:
             marker = record.secrets[-1]
             if not helm_records.holds(marker, content):
                 self._driver.amend(marker, helm_records.filled(marker, release, content))
-            return
-        earlier = record.secrets
+            return []
         if record.is_written_by(owner, content):
-            earlier = earlier[:-1]
-        else:
-            release["info"] |= self._news(record)
-            number = max(record.newest_number + 1, stored.render.revision)
-            secret = helm_records.revision_secret(release, number, owner, content)
-            self._driver.write(secret, None)
-            if earlier and self._leg.chart_before is None:
-                # Of two resources that are created side by side, Render sees neither.
-                self._reporter.report.warnings += of_a_shared_name(
-                    self._store, self._run.spec, chart
-                )
-        self._supersede(earlier)
+            return record.secrets[:-1]
+        release["info"] |= self._news(record)
+        number = max(record.newest_number + 1, stored.render.revision)
+        self._driver.write(helm_records.revision_secret(release, number, owner, content), None)
+        if record.secrets and self._leg.chart_before is None:
+            # Of two resources that are created side by side, Render sees neither.
+            self._reporter.report.warnings += of_a_shared_name(self._store, self._run.spec, chart)
+        return record.secrets
 
     def _news(self, record: HelmRecord) -> dict[str, str]:
         now = helm_records.timestamp(time.time())
@@ -115,13 +127,6 @@ class RecordWriter:
         what = "Put back" if self._leg.rights.undoes else "Deployed"
         description = f"{what} by kubestep, as {self._run.release}"
         return {"description": description, "first_deployed": first, "last_deployed": now}
-
-    def _supersede(self, earlier: list[Object]) -> None:
-        surplus = max(len(earlier) + 1 - settings.revisions_kept(), 0)
-        for secret in earlier[:surplus]:
-            self._driver.delete(secret)
-        for secret in filter(helm_records.is_deployed, earlier[surplus:]):
-            self._driver.amend(secret, helm_records.with_status(secret, "superseded"))
 
 
 def _release(
