@@ -18,6 +18,7 @@ from botocore.credentials import ReadOnlyCredentials
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.handlers import add_expect_header
 from botocore.loaders import JSONFileLoader
+from botocore.utils import parse_timestamp
 
 from kubestep.model.errors import AccessError, KubestepError, TransientError
 
@@ -79,6 +80,9 @@ def _own_session() -> botocore.session.Session:
     # The store's files are small, and asking first whether S3 will take one is a round trip.
     session.unregister("before-call.s3", cast(Any, add_expect_header))
     session.get_component("data_loader").file_loader = _ModelLoader()
+    # Each reply of S3 has a date, and reading it takes a tenth of the call's processor time.
+    dates = lru_cache(maxsize=64)(parse_timestamp)
+    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=dates)
     return session
 
 

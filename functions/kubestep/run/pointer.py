@@ -44,6 +44,7 @@ class Pointer(Stored):
     """Says where a run stands, and which step is next."""
 
     run: str
+    cluster: str = ""
     release: str = ""
     next: StepName = "Begin"
     wait: int = 0

@@ -23,13 +23,13 @@ from kubestep.run.plan import Change, Result
 from kubestep.run.pointer import Pointer
 from kubestep.store.record import Entry
 from kubestep.wiring.cluster_step import ClusterStep
-from kubestep.wiring.step import step
+from kubestep.wiring.step import schedule_and_intent, step
 
 # The API server takes a moment to act on a changed CRD or a deleted policy.
 _PROPAGATION_SECONDS = 8
 
 
-@step("Apply", ClusterStep, reads=lambda run: (run.schedule_key, run.intent_key))
+@step("Apply", ClusterStep, reads=schedule_and_intent)
 def handler(this: ClusterStep) -> Pointer:
     """Writes the wave, and goes on to Verify if there is anything to wait for."""
 

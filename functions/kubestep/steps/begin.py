@@ -36,7 +36,7 @@ from kubestep.run import restarts, summaries
 from kubestep.run.plan import Outcome
 from kubestep.run.pointer import Pointer, Progress
 from kubestep.run.spec import Cluster, Leg, RunSpec
-from kubestep.store.bucket import RunKeys, Store, open_store
+from kubestep.store.bucket import STAMP_KEY, RunKeys, Store, head_key, open_store
 from kubestep.store.head import Head, Lock, Revision
 from kubestep.store.record import Target
 from kubestep.wiring import aws_cdk, kinds
@@ -106,6 +106,7 @@ class _Starter:
             if request.operation == "delete":
                 return self._pointer.then("Finish")
             raise KubestepError(f"ClusterName {self._properties.cluster_name} is not valid.")
+        self._store.prefetch(head_key(request.release))
         self._ask_the_stack()
         head = self._store.head(request.release)
         if self._pointer.deadline:
@@ -300,6 +301,7 @@ class _Starter:
             render_request = reader.read(properties, asset, values, cluster.version)
         target = target_of(self._request, self._properties, sources, cluster, render_request)
         self._target = target
+        self._store.prefetch(STAMP_KEY if restarts.is_wanted(target) else None)
         documents: dict[str, Document] = {self._keys.target: target}
         if render_request:
             render_request.target = target
@@ -333,7 +335,7 @@ class _Starter:
     def _once_quiet(self, head: Head, spec: RunSpec) -> Pointer:
         """Waits for an earlier run. That counts against ServiceTimeout, not TimeoutSeconds."""
         now, pointer = time.time(), self._pointer
-        pointer.deadline = spec.deadline("forward", now)
+        pointer.cluster, pointer.deadline = spec.release.cluster, spec.deadline("forward", now)
         pointer.latest_deadline = spec.latest_deadline("forward")
         if spec.action == "plan" or not (writing := head.still_writing(now)):
             return self._onwards(spec.legs["forward"])

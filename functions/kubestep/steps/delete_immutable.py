@@ -14,10 +14,10 @@ from kubestep.run.plan import Change, Removal, Result
 from kubestep.run.pointer import Pointer
 from kubestep.store.record import Entry
 from kubestep.wiring.cluster_step import ClusterStep
-from kubestep.wiring.step import step
+from kubestep.wiring.step import schedule_and_intent, step
 
 
-@step("DeleteImmutable", ClusterStep, reads=lambda run: (run.schedule_key, run.intent_key))
+@step("DeleteImmutable", ClusterStep, reads=schedule_and_intent)
 def handler(this: ClusterStep) -> Pointer:
     """Deletes what the wave replaces, and goes on to Apply."""
     schedule, wave = this.records.schedule, this.run.pointer.wave

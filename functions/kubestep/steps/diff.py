@@ -15,10 +15,12 @@ from kubestep.wiring.cluster_step import ClusterStep
 from kubestep.wiring.step import step
 
 
-@step("Diff", ClusterStep, reads=lambda run: {run.leg.target, run.base_key})
+@step("Diff", ClusterStep)
 def handler(this: ClusterStep) -> Pointer:
     """Decides about as many objects as there is time for, and goes on to Order after the last."""
-    run, decider = this.run, this.decider(written_first=partial(_pre_hooks, this))
+    run = this.run
+    this.store.prefetch(*{run.leg.target, run.base_key})
+    decider = this.decider(written_first=partial(_pre_hooks, this))
     pointer = this.work(decider.layers, decider.decide, may_carry_on=False)
     pointer = pointer or run.pointer.then("Order")
     if decider.decisions and pointer.next in ("Diff", "Order"):

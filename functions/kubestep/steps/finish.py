@@ -33,7 +33,7 @@ def handler(event: dict[str, Any], _: LambdaContext) -> dict[str, Any]:
 
 def _finish(invocation: Invocation, store: Store) -> dict[str, Any]:
     pointer, keys = invocation.pointer(has_failed=True), RunKeys(invocation.run)
-    store.prefetch(keys.outcome)
+    store.prefetch(keys.outcome, keys.spec if pointer.deadline else None)
     request = store.find(keys.request, Request)
     # Begin may have refused an operator's input, or a name that an earlier run had.
     if request is None or not (pointer.release or request.received_at == invocation.started_at):

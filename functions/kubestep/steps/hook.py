@@ -17,7 +17,7 @@ from kubestep.model.secrets.redaction import secret_values
 from kubestep.run.phases import RecordChange
 from kubestep.run.pointer import Pointer
 from kubestep.wiring.cluster_step import ClusterStep
-from kubestep.wiring.step import step
+from kubestep.wiring.step import schedule_and_intent, step
 
 
 class _Record(NamedTuple):
@@ -32,7 +32,7 @@ class _Record(NamedTuple):
 _Work = HookRunner | _Record | RecordWriter
 
 
-@step("Hook", ClusterStep, reads=lambda run: (run.schedule_key, run.intent_key))
+@step("Hook", ClusterStep, reads=schedule_and_intent)
 def handler(this: ClusterStep) -> Pointer:
     """Carries out one phase, and goes on to the next wave, or to Finish after the last."""
     run, schedule, driver = this.run, this.records.schedule, ChartDriver(this.driver_context)

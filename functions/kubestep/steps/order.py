@@ -15,15 +15,21 @@ from kubestep.model.errors import KubestepError
 from kubestep.model.foreign_values import ForeignValues
 from kubestep.run.plan import Decision, Decisions, Removal
 from kubestep.run.pointer import Pointer
+from kubestep.store.bucket import RunKeys
 from kubestep.store.head import Head, Unfinished
 from kubestep.store.record import Record
 from kubestep.wiring.step import Step, step
 
 
-@step("Order", Step, reads=lambda run: [*run.decision_keys, run.leg.target], waits=False)
+def _decision_keys(keys: RunKeys, pointer: Pointer) -> list[str]:
+    return [keys.decisions(pointer.plan, part) for part in range(pointer.parts)]
+
+
+@step("Order", Step, reads=_decision_keys, waits=False)
 def handler(this: Step) -> Pointer:
     """Stores the schedule and the intent, or for a plan reports what they would be."""
     run, reporter, unfinished = this.run, this.reporter, this.records.head.unfinished
+    this.store.prefetch(run.leg.target)
     decisions = scheduler.settled(_decisions(this), run.leg)
     order = scheduler.order_of(decisions, run.leg)
     hooks = stored_hooks(this.store, run, this.records.target)
@@ -65,7 +71,8 @@ def handler(this: Step) -> Pointer:
 
 
 def _decisions(this: Step) -> list[Decision]:
-    parts = (this.store.read(key, Decisions) for key in this.run.decision_keys)
+    keys = _decision_keys(this.run.keys, this.run.pointer)
+    parts = (this.store.read(key, Decisions) for key in keys)
     found = {decision.entry.identity: decision for part in parts for decision in part.items}
     # However Diff's view shifted between its invocations, nothing known may drop out of the intent.
     for identity, entry in this.records.unfinished.by_identity().items():

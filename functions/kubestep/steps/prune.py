@@ -10,10 +10,10 @@ from kubestep.engine import route
 from kubestep.run.plan import Check, Removal
 from kubestep.run.pointer import Pointer
 from kubestep.wiring.cluster_step import ClusterStep
-from kubestep.wiring.step import step
+from kubestep.wiring.step import schedule_and_intent, step
 
 
-@step("Prune", ClusterStep, reads=lambda run: (run.schedule_key, run.intent_key))
+@step("Prune", ClusterStep, reads=schedule_and_intent)
 def handler(this: ClusterStep) -> Pointer:
     """Carries out the removals, and goes on to a chart's last phase or to Finish."""
     schedule = this.records.schedule

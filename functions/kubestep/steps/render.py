@@ -18,11 +18,7 @@ from kubestep.wiring.cluster_step import ClusterStep
 from kubestep.wiring.step import step
 
 
-@step(
-    "Render",
-    ClusterStep,
-    reads=lambda run: [run.base_key, run.keys.render_request, run.keys.render],
-)
+@step("Render", ClusterStep, reads=lambda keys, _: [keys.render_request, keys.render])
 def handler(this: ClusterStep) -> Pointer:
     """Stores the target, completes the run's spec, and goes on to Diff. It writes to no cluster."""
     run, driver = this.run, ChartDriver(this.driver_context)

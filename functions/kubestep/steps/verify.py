@@ -30,7 +30,7 @@ class _Output(NamedTuple):
         return Identity("", f"Outputs.{self.name}", "", "")
 
 
-@step("Verify", ClusterStep, reads=lambda run: [run.schedule_key])
+@step("Verify", ClusterStep, reads=lambda keys, pointer: [keys.schedule(pointer.plan)])
 def handler(this: ClusterStep) -> Pointer:
     """Waits for the wave, and goes on to the next one, to Prune or to Finish."""
     run, schedule, values = this.run, this.records.schedule, this.reporter.report.outputs

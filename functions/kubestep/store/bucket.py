@@ -29,7 +29,7 @@ D = TypeVar("D", bound=Document)
 T = TypeVar("T")
 
 _LOST_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
-_STAMP_KEY = "keys/stamps.json"
+STAMP_KEY = "keys/stamps.json"
 _EXPIRING = {"Tagging": "kubestep=plan"}
 _RACES_BEFORE_PAUSING = 8
 _DELETES_PER_REQUEST = 1000
@@ -134,17 +134,13 @@ class Store:
         self._last_head: tuple[Release, _File | None] | None = None
 
     def prefetch(self, *keys: str | None) -> None:
-        """Starts to download files that are about to be read. Each serves one read.
-
-        It is not for a head, whose reading has to come at a known moment.
-        """
+        """Starts to download files that are about to be read. Each serves one read."""
         for key in filter(None, keys):
             self._coming[key] = _beside.submit(self._download, key)
 
     def find(self, key: str, kind: type[D], place: Place | None = None) -> D | None:
         """Returns the document, or None. `place` is for a record that may be of format 1."""
-        coming = self._coming.pop(key, None)
-        file = coming.result() if coming else self._download(key)
+        file = self._fetched(key)
         return _decode(f"s3://{self.bucket}/{key}", file.body, kind, place) if file else None
 
     def read(self, key: str, kind: type[D], place: Place | None = None) -> D:
@@ -182,12 +178,12 @@ class Store:
 
     def stamp_key(self) -> str:
         """Returns the provider's secret key for the stamps on pod templates, made on first use."""
-        key = self.find(_STAMP_KEY, _Key) or self.write_once(_STAMP_KEY, _Key(value=token_hex(32)))
+        key = self.find(STAMP_KEY, _Key) or self.write_once(STAMP_KEY, _Key(value=token_hex(32)))
         return key.value
 
     def head(self, release: Release) -> Head:
         """Returns a release's head, which is empty for a release that is new."""
-        file = self._download(head_key(release))
+        file = self._fetched(head_key(release))
         self._last_head = release, file
         return self._head_in(release, file)
 
@@ -203,7 +199,9 @@ class Store:
 
     def change_head(self, release: Release, change: Callable[[Head], T]) -> tuple[Head, T]:
         """Compares and swaps. `change` edits the head in place, and may be called again."""
-        key, last, self._last_head = head_key(release), self._last_head, None
+        if (key := head_key(release)) in self._coming:
+            self._last_head = release, self._fetched(key)
+        last, self._last_head = self._last_head, None
 
         def swap(file: _File | None, *, is_fresh: bool) -> tuple[Head, T] | None:
             before = self._head_in(release, file)
@@ -250,6 +248,10 @@ class Store:
         if file is None:
             return Head(cluster=release.cluster, release=release.name)
         return _decode(f"s3://{self.bucket}/{head_key(release)}", file.body, Head, None)
+
+    def _fetched(self, key: str) -> _File | None:
+        coming = self._coming.pop(key, None)
+        return coming.result() if coming else self._download(key)
 
     def _download(self, key: str) -> _File | None:
         with explained("S3"):

@@ -22,7 +22,8 @@ from kubestep.model.errors import KubestepError, StalePlanError, SupersededError
 from kubestep.run import summaries
 from kubestep.run.pointer import Pointer, StepName
 from kubestep.run.spec import RunSpec
-from kubestep.store.bucket import RunKeys, Store, open_store
+from kubestep.store.bucket import RunKeys, Store, head_key, open_store
+from kubestep.store.names import Release
 from kubestep.wiring import kinds
 
 # Each new plan has to be caused by a change from outside, so this many mean a fight.
@@ -44,15 +45,20 @@ class Step:
 
 
 S = TypeVar("S", bound=Step)
-Reads = Callable[[Run], Iterable[str | None]]
+Reads = Callable[[RunKeys, Pointer], Iterable[str]]
+
+
+def schedule_and_intent(keys: RunKeys, pointer: Pointer) -> list[str]:
+    """Returns the keys of what a step that writes to the cluster always reads."""
+    return [keys.schedule(pointer.plan), keys.intent(pointer.plan)]
 
 
 def step(
-    name: StepName, kind: type[S], *, reads: Reads = lambda _: (), waits: bool = True
+    name: StepName, kind: type[S], *, reads: Reads = lambda *_: (), waits: bool = True
 ) -> Callable[[Callable[[S], Pointer]], Handler]:
     """Makes a Lambda handler of a step, which is given this `kind` of collaborators.
 
-    The files that it always `reads` are fetched while the lock is checked. A step that `waits` has
+    The files that it always `reads` are fetched with the spec and the head. A step that `waits` has
     a Wait state. The others leave retrying to the state machine.
     """
 
@@ -79,12 +85,12 @@ def step(
 def _carry_out(
     pointer: Pointer, kind: type[S], reads: Reads, work: Callable[[S], Pointer]
 ) -> Pointer:
-    store = open_store()
+    store, keys, invoked_at = open_store(), RunKeys(pointer.run), time.time()
+    store.prefetch(head_key(Release(pointer.cluster, pointer.release)), *reads(keys, pointer))
     try:
-        this = kind(store, Run(pointer, store.read(RunKeys(pointer.run).spec, RunSpec)))
+        this = kind(store, Run(pointer, store.read(keys.spec, RunSpec), invoked_at))
     except KubestepError as error:
         return pointer.failed(str(error))
-    store.prefetch(*reads(this.run))
     return this.reporter.hand_over(_guarded(this, work))
 
 

@@ -5,6 +5,7 @@ second repeats that outcome.
 """
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -102,9 +103,14 @@ class Closer:
         ):
             outcome.outputs = source.outputs
 
-    def publish(self, outcome: Outcome, *, restore_failed: bool) -> Outcome:
-        """Stores the outcome unless one is there, and returns the one that counts."""
-        is_plan = self.request.action == "plan"
+    def publish(
+        self, outcome: Outcome, *, restore_failed: bool, tidy: Callable[[], None] = lambda: None
+    ) -> Outcome:
+        """Stores the outcome unless one is there, and returns the one that counts.
+
+        `tidy` is called once it is stored, while it is being announced.
+        """
+        is_plan, jobs = self.request.action == "plan", [tidy]
         try:
             stored = self.store.write_once(RunKeys(self.run).outcome, outcome, expires=is_plan)
         except (TransientError, KubestepError) as error:
@@ -114,10 +120,11 @@ class Closer:
             log = logger.info if outcome.succeeded else logger.error
             log("Outcome", succeeded=outcome.succeeded, summary=summaries.summary(outcome, 20_000))
             if not is_plan:
-                keep = partial(self._keep_as_sent, outcome)
-                together(partial(announce_end, self.request, outcome), keep)
+                jobs.append(partial(announce_end, self.request, outcome))
+                jobs.append(partial(self._keep_as_sent, outcome))
                 metric = "RunSucceeded" if outcome.succeeded else "RunFailed"
                 count(metric, *(["RestoreFailed"] if restore_failed else []))
+        together(*jobs)
         return stored
 
     def _keep_as_sent(self, outcome: Outcome) -> None:

@@ -20,7 +20,7 @@ from kubestep.inputs.request import Caller
 from kubestep.run.modes import Mode
 from kubestep.run.plan import Outcome
 from kubestep.run.spec import RunSpec
-from kubestep.store.bucket import chart_key, revision_key, together
+from kubestep.store.bucket import chart_key, head_key, revision_key, together
 from kubestep.store.head import SUPERSEDED, Head, Revision, Sent
 from kubestep.store.journal import Place
 from kubestep.store.record import Record
@@ -41,6 +41,7 @@ class Committer(Finisher):
     def _conclude(self) -> tuple[Outcome, bool]:
         if self._pointer.deadline:
             self._store.prefetch(self._keys.intent(self._pointer.plan))
+        self._store.prefetch(head_key(self._request.release))
         revision, amended, _ = self._revision, self._amended, self._sources
         head, outcome = self._store.change_head(
             self._request.release, lambda head: self._close(head, revision, amended)

@@ -31,9 +31,11 @@ class Finisher:
         """Publishes the run's outcome, tidies up, and returns the outcome that counts."""
         self._store.prefetch(*map(self._keys.report, range(self._pointer.reports)))
         outcome, is_left = self._conclude()
-        outcome = self.closer.publish(outcome, restore_failed=is_left or bool(outcome.unrestored))
+        is_unrestored = is_left or bool(outcome.unrestored)
+        return self.closer.publish(outcome, restore_failed=is_unrestored, tidy=self._sweep)
+
+    def _sweep(self) -> None:
         self.closer.sweep(self._before, self._spec.inherited if self._spec else None)
-        return outcome
 
     def output(self, outcome: Outcome) -> dict[str, Any]:
         """Returns the execution's output."""

@@ -31,9 +31,11 @@ class Lease:
         """Raises SupersededError if the run has lost the lock."""
         with self._mutex:
             if (now := time.time()) > self._ends_at:
+                # The first look was asked for as the invocation began.
+                asked_at = now if self._ends_at else self._run.invoked_at
                 head = self._store.head(self._run.spec.release)
                 head.check_lock(self._run.pointer.run, self._run.pointer.leg)
-                self._head, self._ends_at = head, now + LEASE_SECONDS
+                self._head, self._ends_at = head, asked_at + LEASE_SECONDS
 
 
 class NoLease(Lease):

@@ -20,7 +20,7 @@ class Run:
 
     pointer: Pointer
     spec: RunSpec
-    pause_at: float = field(default_factory=lambda: time.time() + _WORK_SECONDS)
+    invoked_at: float = field(default_factory=time.time)
 
     @property
     def leg(self) -> Leg:
@@ -52,11 +52,6 @@ class Run:
         """The key of the current plan's intent."""
         return self.keys.intent(self.pointer.plan)
 
-    @property
-    def decision_keys(self) -> list[str]:
-        """The keys of the decisions that Diff has stored for the current plan."""
-        return [self.keys.decisions(self.pointer.plan, n) for n in range(self.pointer.parts)]
-
     def should_pause(self) -> bool:
         """True once the step should hand over, and ask to be called again."""
-        return time.time() > min(self.pause_at, self.spec.stop_at)
+        return time.time() > min(self.invoked_at + _WORK_SECONDS, self.spec.stop_at)
