@@ -34,7 +34,8 @@ class Expectation(Rights):
             self.histories.pop(name, None)
             if name in after:
                 self.histories[name] = _as_marked(after[name])
-                self.made_by_hand |= {uid(after[name])} if self.holders(name) else set()
+                made = self.made_by_hand if self.holders(name) else self.made_unheld
+                made.add(uid(after[name]))
         self.objects = after
 
     def succeeded(self, release, declaration, answer, after, *, undoes=False, skipped=()):
@@ -49,6 +50,7 @@ class Expectation(Rights):
         for name in skipped:
             assert after.get(name) == self.objects.get(name), f"{name} was written after all"
         self.disturbed |= set(skipped)
+        self.made_by_hand |= self.made_unheld & {uid_in(after, name) for name in skipped}
         self.committed[release] = dict.fromkeys(target.objects, NO_UID)
         self.declared[release] = target
         for name in before.objects.keys() - target.objects.keys():

@@ -57,7 +57,9 @@ class Rights:
     """The stack whose request made each uid."""
 
     made_by_hand: set[str] = field(default_factory=set)
-    """The uids of objects that someone made while a release declared their name."""
+    """The uids of objects that someone made in place of one that a release declares."""
+    made_unheld: set[str] = field(default_factory=set)
+    """Those made while no release declared their name. A rollback may declare it again."""
 
     def holders(self, name):
         return {release for release, each in self.declared.items() if name in each.objects}
