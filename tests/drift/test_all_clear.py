@@ -34,6 +34,20 @@ def test_a_field_that_an_older_crd_hides_is_drift(app, hand, kube, group, count)
     assert hand.check() == {}
 
 
+@pytest.mark.parametrize("takes", [False, True], ids=["as it is", "TakeOwnership"])
+def test_a_field_that_cannot_be_set_back_is_drift_whoever_changed_it(app, hand, kube, group, takes):
+    rule = {"rule": "self >= oldSelf", "message": "may only grow"}
+    crd = widget_crd(group, size={"type": "integer", "x-kubernetes-validations": [rule]})
+    app.deploy(crd, widget(group, "w", size=1), TakeOwnership=takes)
+    grown = app.get(f"Widget.{group}", "w") | {"spec": {"size": 5}}
+    kube.request("PUT", kube.path_of(grown), grown, {"fieldManager": "terraform"})
+
+    for _ in range(2):
+        assert hand.check() == {"w": ["spec.size"]}
+        assert "spec.size differs from its declaration" in app.by_hand("reconcile")["reason"]
+        assert hand.last.objects
+
+
 def test_a_run_takes_out_of_the_last_check_only_what_it_has_mended(app, hand, sandbox):
     def remaining():
         return {it.identity.name: [each.path for each in it.fields] for it in hand.last.objects}

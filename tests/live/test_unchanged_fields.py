@@ -73,6 +73,7 @@ def test_job_that_a_webhook_rewrote_is_not_run_again(sandbox, app, kube, namespa
     after = live(kube, migrate, namespace)
     assert (uid(after), container_of(after)["image"]) == (uid(before), MIRRORED)
     assert after["metadata"]["labels"]["team"] == "shop"
+    assert app.by_hand("check")["drift"] == "none"
     assert "Set `Replace: true`" in app.refusal(job("migrate", image="example.test/app:2"))
 
 

@@ -119,6 +119,22 @@ def test_object_that_someone_made_anew_is_not_deleted(stack, kube, namespace, li
     assert live("x") == theirs
 
 
+def test_object_made_anew_before_a_rollback_is_drift_and_is_never_replaced(
+    app, kube, namespace, live
+):
+    terms = {"TakeOwnership": True, "Replace": True}
+    app.deploy(binding("x", namespace), **terms)
+    app.deploy(config_map("other"), **terms)
+    theirs = kube.create(binding("x", namespace, "edit"))
+    assert "x: was skipped" in ok(app.resource.roll_back()).reason
+
+    answer = app.deploy(binding("x", namespace), config_map("more"), **terms)
+
+    assert "x: roleRef differs from its declaration" in answer.reason
+    assert (uid(live("x")), role(live("x"))) == (uid(theirs), "edit")
+    assert app.by_hand("check")["drift"] == "found"
+
+
 def test_field_that_a_rolled_back_rename_returned_is_its_owners_again(stack, kube, namespace, live):
     kube.create(binding("x", namespace))
     old, new = stack.resource("Old"), stack.resource("New")

@@ -111,6 +111,8 @@ class Preview:
     warnings: list[str] = field(default_factory=list)
     fields: list[FieldChange] = field(default_factory=list)
     displaced: set[Path] = field(default_factory=set)
+    stuck: set[Path] = field(default_factory=set)
+    """The fields that someone else has changed, and that the server will not let be set back."""
     found: Found | None = None
     """What the object is owed back, where the driver knows that better than the entry does."""
     pinned: dict[str, Any] = field(default_factory=dict)

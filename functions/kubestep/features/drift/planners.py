@@ -78,7 +78,7 @@ class MendPlanner(DriftPlanner):
         if verdicts.writes_content(preview) or not preview.warnings:
             return preview
         whole = self._drivers.of(desired.entry.identity).complete(live)
-        stuck = differences(whole, _as_declared(desired, whole))
+        stuck = differences(whole, _as_declared(desired, whole, preview.stuck))
         return replace(preview, fields=[*preview.fields, *stuck])
 
     def _unmendable(self, facts: Facts, obstacle: str, preview: Preview | None) -> Decision:
@@ -111,7 +111,7 @@ def _is_only_implied(desired: Desired) -> bool:
     return chart is not None and desired.entry.object == namespace_for(chart)
 
 
-def _as_declared(desired: Desired, live: Object) -> Object:
-    """A field that differs may be a webhook's doing, unless a person set it or made the object."""
+def _as_declared(desired: Desired, live: Object, stuck: set[fieldsets.Path]) -> Object:
+    """What a deploy leaves by choice is drift only if a person set it or made the object."""
     find = comparison.differing if desired.is_remade else additions.changed_by_hand
-    return fieldsets.overlaid(live, desired.body, find(desired.body, live))
+    return fieldsets.overlaid(live, desired.body, stuck | find(desired.body, live))

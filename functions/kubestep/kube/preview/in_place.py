@@ -96,7 +96,7 @@ class InPlace:
 
     def by_put(self, body: Object, refusal: RejectedError) -> Preview | None:
         """Returns the preview of an update of the whole object, which can drop others' fields."""
-        suspects = self._made_by_the_server(comparison.differing(body, self._live))
+        suspects = self.made_by_the_server(comparison.differing(body, self._live))
         mutated = self._leftovers.changed_on_create(suspects, body)
         body = fieldsets.overlaid(body, self._live, mutated)
 
@@ -133,12 +133,18 @@ class InPlace:
         if desired.marks_differ or self._takes or self._no_longer_applied(body):
             return False
         differing = comparison.differing(body, self._live)
-        return desired.is_as_committed and differing == self._made_by_the_server(differing)
+        return desired.is_as_committed and differing == self.made_by_the_server(differing)
 
     def as_before(self, paths: set[Path]) -> set[Path]:
         """Returns those of the paths for which the same value was asked of this very object."""
         put_back = (each.paths for each in self._desired.put_back)
         return comparison.as_before(paths.difference(*put_back), self._declared, self._before)
+
+    def made_by_the_server(self, differing: set[Path]) -> set[Path]:
+        """Whoever changes a field takes it over, so one that is ours was changed on its way in."""
+        ours = fieldsets.owned(self._live, managers.named(self._manager))
+        ours -= fieldsets.owned(self._live, managers.other_than(self._manager))
+        return self.as_before(differing & ours - {adaptations.REPLICAS})
 
     def returnable(self, body: Object, found: Object) -> set[Path]:
         """Returns the fields that the release holds and drops, to be given their found values.
@@ -185,7 +191,7 @@ class InPlace:
 
     def _checked(self, body: Object) -> Preview:
         desired, live, after = self._desired, self._live, self._dry_run(body)
-        suspects = self._made_by_the_server(comparison.differing(body, live))
+        suspects = self.made_by_the_server(comparison.differing(body, live))
         if mutated := self._leftovers.changed_on_create(suspects, after):
             body = fieldsets.overlaid(body, live, mutated)
             after = self._dry_run(body)
@@ -201,12 +207,6 @@ class InPlace:
     @property
     def _is_new(self) -> bool:
         return any(version != self._desired.entry.object for version in self._desired.before)
-
-    def _made_by_the_server(self, differing: set[Path]) -> set[Path]:
-        """Whoever changes a field takes it over, so one that is ours was changed on its way in."""
-        ours = fieldsets.owned(self._live, managers.named(self._manager))
-        ours -= fieldsets.owned(self._live, managers.other_than(self._manager))
-        return self.as_before(differing & ours - {adaptations.REPLICAS})
 
     def _dry_run(self, body: Object) -> Object:
         live, entry = self._live, self._desired.entry

@@ -131,6 +131,7 @@ class Update:
                 "changed. It stays, since the cluster does not let it be set back in place."
             )
             self._leave_with_their_owners(result, set(stuck))
+            result.stuck = set(stuck) - self._in_place.made_by_the_server(set(stuck))
         if self._desired.explain and _UNKNOWN_FIELD in str(refusal):
             hidden = fieldsets.overlaid(self._whole, body, fieldsets.lacking(self._whole, stuck))
             result.fields += differences(self._whole, hidden)
