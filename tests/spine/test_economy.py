@@ -18,7 +18,7 @@ from tests.objects import (
     widget,
     widget_crd,
 )
-from tests.support.builders import edited
+from tests.support.builders import edited, with_container
 
 COUNT = 60
 ENV = "/spec/template/spec/containers/0/env"
@@ -206,7 +206,9 @@ def test_namespace_that_dwarfs_the_release_is_not_listed_whole(sandbox, stack, k
 
 
 def test_object_whose_status_alone_has_changed_costs_no_dry_run(sandbox, app, group):
-    steady = deployment("web"), widget_crd(group, note={"type": "string", "nullable": False})
+    own_name = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
+    web = with_container(deployment("web"), env=[own_name])
+    steady = web, widget_crd(group, note={"type": "string", "nullable": False})
     app.deploy(*steady, config_map("settings", value="old"))
 
     with sandbox.cluster_requests() as requests:

@@ -199,6 +199,9 @@ def _is_stored_as(declared: Any, actual: Any) -> bool:
     if actual is ABSENT or declared == actual:
         return actual is not ABSENT or not declared
     if isinstance(declared, dict) and isinstance(actual, dict):
+        if "fieldPath" in actual and actual.get("apiVersion") == "v1":
+            # Most workloads have a `fieldRef`, which is one value with this default inside it.
+            declared = {"apiVersion": "v1"} | declared
         pairs = ((value, actual.get(key, ABSENT)) for key, value in declared.items())
         return actual.keys() <= declared.keys() and all(starmap(_is_stored_as, pairs))
     if isinstance(declared, list) and isinstance(actual, list):
