@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from kubestep.features.charts.render.renders import Render
 from tests.charts.building import chart, hook
 from tests.charts.driving import ChartApp, deeds
 from tests.faults import injection
@@ -85,3 +86,18 @@ def test_step_that_runs_twice_at_once_runs_the_hook_once(sandbox, app, look):
         app.deploy(files)
 
     assert (overtaking, done) == (["Diff"], ["+jobs/migrate", "-jobs/migrate"])
+
+
+def test_render_that_runs_twice_at_once_deploys_the_one_that_was_stored_first(sandbox, app):
+    writes, stored = itertools.count(), []
+
+    def overtake(call):
+        if call.is_write and call.path.endswith("/render.json.gz") and not next(writes):
+            name = sandbox.lambdas.function("Render").name
+            sandbox.client("lambda").invoke(FunctionName=name, Payload=injection._caller.event)
+            stored.append(app.store.read(call.path[call.path.index("runs/") :], Render))
+
+    with tracing_callers(), sandbox.intercept(overtake):
+        app.deploy(chart(config_map("settings", random="{{ randAlphaNum 16 }}")))
+
+    assert app.get("ConfigMap", "settings")["data"]["random"] in stored[0].manifest

@@ -1,7 +1,7 @@
 """Render's part for a chart that is deployed: makes the run's target of it.
 
-The render is stored before anything is made of it, and the first one to be stored wins. So a step
-that is repeated arrives at the same objects, however random the templates are.
+The render is stored before the target is, and the first one to be stored wins. So a step that is
+repeated arrives at the same objects, however random the templates are.
 """
 
 import base64
@@ -25,7 +25,7 @@ from kubestep.features.charts.secrets.decoys import DiscreetRenderer
 from kubestep.features.charts.source.archives import Files, files_of, has_templates
 from kubestep.features.charts.takeover import Meeting, leftovers, meeting_helm
 from kubestep.features.plans.siblings import Siblings
-from kubestep.model.errors import AccessError, KubestepError
+from kubestep.model.errors import AccessError, KubestepError, TransientError
 from kubestep.model.objects.identity import Identity, Object
 from kubestep.model.objects.ownership import Ownership, is_terminating
 from kubestep.model.secrets.redaction import secret_values
@@ -68,11 +68,15 @@ class Renderer:
                 if warns
                 else None
             )
-            rendered = request.render or self._rendered(meeting)
+            known = request.render or self._store.find(keys.render, Render)
+            rendered = known or self._rendered(meeting)
+            first = None if known else beside.submit(self._store.write_once, keys.render, rendered)
+            own, hooks, secrets = self._read(rendered, meeting)
+        if first and first.result() != rendered:
+            raise TransientError("An earlier try of this step has rendered the chart meanwhile.")
         if meeting.from_helm:
             inputs = chart.inputs if rendered.is_helms else ""
             leg.chart_before = chart.model_copy(update={"inputs": inputs})
-        own, hooks, secrets = self._read(rendered, meeting)
         self._refuse_if_emptied(own, leg)
         key = self._run.spec.siblings
         siblings = self._store.read(key, Siblings) if key else Siblings()
@@ -207,9 +211,7 @@ class Renderer:
 
     def _rendered(self, meeting: Meeting) -> Render:
         """Helm's own render is taken where it has the same inputs, so that nothing restarts."""
-        request, key, from_helm = self._request, self._run.keys.render, meeting.from_helm
-        if first := self._store.find(key, Render):
-            return first
+        request, from_helm = self._request, meeting.from_helm
         earlier = max(meeting.newest_number, request.earlier) if request.predecessor else 0
         earlier = helm_records.number_of(from_helm[-1]) if from_helm else earlier
         release, crds, warnings = self._renderer.render(request.resolved_values, earlier)
@@ -218,7 +220,7 @@ class Renderer:
             helms = helm_records.release_in(from_helm[-1])
             if helm_records.is_same_deploy(helms, release):
                 rendered = Render.of(helms, crds, warnings).model_copy(update={"is_helms": True})
-        return self._store.write_once(key, rendered)
+        return rendered
 
     def _placed(self, objects: list[Object]) -> list[Object]:
         known = {*self._records.base.by_identity(), *self._records.unfinished.by_identity()}
