@@ -221,7 +221,7 @@ class _Starter:
                 self._store.write(self._keys.rotated, rotated or target)
                 leg.target = self._keys.rotated
         if restarts.is_wanted(target):
-            leg.stamp_key = self._store.stamp_key()
+            leg.stamp_key = self._store.stamp_key
 
     def _settle_at_once(self) -> bool:
         def settle(head: Head) -> bool:

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from secrets import token_hex
 from typing import Any, NamedTuple, TypeVar
@@ -176,8 +176,9 @@ class Store:
             raise TransientError("S3 is busy with another write to the same file.")
         return first
 
+    @cached_property
     def stamp_key(self) -> str:
-        """Returns the provider's secret key for the stamps on pod templates, made on first use."""
+        """The provider's secret key for the stamps on pod templates, made on first use."""
         key = self.find(STAMP_KEY, _Key) or self.write_once(STAMP_KEY, _Key(value=token_hex(32)))
         return key.value
 

@@ -76,7 +76,7 @@ def _is_checked_as_stored(store: Store, revision: Revision) -> bool:
         return False
     entries, is_on = stored.by_identity(), stored.settings.restart_on_change
     has_stamps = restarts.is_wanted(stored)
-    return not has_stamps or restarts.stamped(entries, is_on, store.stamp_key()) == entries
+    return not has_stamps or restarts.stamped(entries, is_on, store.stamp_key) == entries
 
 
 def _cluster(login: _Login) -> Cluster | None:
