@@ -7,6 +7,7 @@ import pytest
 from kubestep.kube import health
 from kubestep.kube.client.discovery import Resource
 from tests.objects import deployment, widget_crd
+from tests.support.builders import edited
 
 WEB = deployment("web", "shop", replicas=1)
 WEB["metadata"] |= {"uid": "1", "generation": 1}
@@ -55,14 +56,26 @@ def test_new_crd_that_discovery_lists_is_ready_unread():
     assert (verdict.state, reader.read.called) == ("ready", False)
 
 
-def test_crd_is_read_whole_again_only_once_it_has_changed():
-    crd, reader, discovery = widget_crd("example.test"), Mock(), Mock()
+def test_new_crd_that_discovery_lacks_is_read_only_now_and_then(monkeypatch):
+    crd, clock, reader, discovery = widget_crd("example.test"), Mock(), Mock(), Mock()
+    monkeypatch.setattr(health, "time", clock)
     discovery.require.return_value = Resource(crd["apiVersion"], crd["kind"], "crds", False)
-    judge = health.Health(reader, discovery, Mock(), waiting_since=0).judge
-    established = {"conditions": [{"type": "Established", "status": "True"}]}
-    reader.read.side_effect = [crd, crd | {"status": established}]
-    reader.seems_unchanged.side_effect = [True, True, False]
+    discovery.lists.return_value, reader.read.return_value = False, crd
+    check = health.check_for(crd).model_copy(update={"is_new": True})
+    judge = health.Health(reader, discovery, Mock(), waiting_since=100).judge
 
-    states = [judge(health.check_for(crd), 0, 2e9).state for _ in range(4)]
+    def reads_by(at):
+        clock.time.return_value = at
+        assert judge(check, 0, 110).state == "waiting"
+        return reader.read.call_count
 
-    assert states == ["waiting", "waiting", "waiting", "ready"]
+    assert list(map(reads_by, [100, 102, 103.5, 104, 107.5, 108])) == [0, 0, 1, 1, 2, 3]
+
+
+def test_new_crd_whose_kind_is_taken_fails_with_the_servers_reason(app, group):
+    first = widget_crd(group)
+    app.deploy(first)
+    second = edited(first, "metadata.name", f"gadgets.{group}")
+    second["spec"]["names"] |= {"plural": "gadgets", "singular": "gadget"}
+
+    assert "is already in use" in app.refusal(first, second)

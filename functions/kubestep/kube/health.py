@@ -26,6 +26,8 @@ from kubestep.run.plan import Check
 
 # An object is cheap to read, and says itself when it is ready. Lists of pods and Events are not.
 _EVIDENCE_SECONDS = 0.5
+# Reading a large CRD slows the server that is establishing it.
+_NEW_CRD_SECONDS = 3
 # A wait that is given up has to say what it was for.
 _LAST_LOOKS_SECONDS = 3
 
@@ -54,13 +56,12 @@ class Health:
         self._lock = threading.Lock()
         self._definitions: dict[str, list[Object]] = {}
         self._looks: dict[Identity, tuple[float, Verdict]] = {}
-        self._awaited_crds: dict[Identity, Object] = {}
 
     def judge(self, check: Check, began_at: float, deadline: float) -> Verdict:
         """Return the object's verdict. Trouble from before `began_at` is not held against it."""
-        if self._is_new_and_served(check):
-            return Verdict("ready")
-        live = self._read(check)
+        if by_discovery := self._of_a_new_crd(check, deadline):
+            return by_discovery
+        live = self._reader.read(Address(check.identity, check.api_version))
         if live is None:
             return Verdict("ready") if check.expiry else Verdict("failed", "it was deleted.")
         rules = {WAIT: check.wait_rule, FAIL: check.fail_rule}
@@ -70,8 +71,6 @@ class Health:
         now, since = datetime.now(UTC), datetime.fromtimestamp(began_at, UTC)
         until, definition = datetime.fromtimestamp(deadline, UTC), self._definition(resource)
         verdict = readiness.assess(live, definition, now, resource.has_status, since, until)
-        if verdict.state == "waiting" and check.identity.group_kind == kinds.CRD:
-            self._awaited_crds[check.identity] = live
         if verdict.state == "ready" or not (queries := readiness.evidence_for(live)):
             return verdict
         # A workload that has only just been written has no pods to tell anything yet.
@@ -94,18 +93,18 @@ class Health:
         """Return the objects that the queries ask for, as far as the role may read them."""
         return [obj for query in queries for obj in self._answer(query)]
 
-    def _is_new_and_served(self, check: Check) -> bool:
-        """The server lists a new CRD's kind once that is established, and the list is small."""
-        is_new_crd = check.is_new and check.awaits_establishment
-        return is_new_crd and self._discovery.lists(check.identity.name)
-
-    def _read(self, check: Check) -> Object | None:
-        """Reading a large CRD over and over would slow the server that is establishing it."""
-        if last := self._awaited_crds.pop(check.identity, None):
-            resource = self._discovery.require(last["apiVersion"], check.identity)
-            if self._reader.seems_unchanged(resource, last):
-                return last
-        return self._reader.read(Address(check.identity, check.api_version))
+    def _of_a_new_crd(self, check: Check, deadline: float) -> Verdict | None:
+        """The server lists its kind once it is established. Only the CRD says why it is not."""
+        if not (check.is_new and check.awaits_establishment):
+            return None
+        if self._discovery.lists(check.identity.name):
+            return Verdict("ready")
+        waiting = Verdict("waiting", "is not established yet")
+        looked_at, _ = self._looks.get(check.identity, (self._waiting_since, waiting))
+        if time.time() < min(looked_at + _NEW_CRD_SECONDS, deadline - _LAST_LOOKS_SECONDS):
+            return waiting
+        self._looks[check.identity] = time.time(), waiting
+        return None
 
     def _definition(self, resource: Resource) -> list[Object]:
         """The kind's CRD, if it has one that the role may read. CRDs are large, so it is kept."""

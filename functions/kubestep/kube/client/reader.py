@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from kubestep.kube.client.api import JSON, METADATA, Api
+from kubestep.kube.client.api import JSON, Api
 from kubestep.kube.client.discovery import Discovery, Resource
 from kubestep.kube.client.failures import NotFoundError
 from kubestep.kube.client.namespaces import MissingNamespaces
@@ -20,7 +20,6 @@ from kubestep.run.driver import Address
 
 _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 _PARTIAL = "kubestep.io/only-metadata"
-_FROM_CACHE = "0"
 _PAGE = 2000
 # One listed item costs about a twentieth of a GET, so past these a list is no longer a saving.
 _FEWEST_WORTH_LISTING = 10
@@ -63,15 +62,6 @@ class Reader:
             return self._api.get(resource.path(namespace, name), accept)
         except NotFoundError:
             return None
-
-    def seems_unchanged(self, resource: Resource, live: Object) -> bool:
-        """True if the server's cache, which is cheap to ask but may lag, has this very version."""
-        identity = Identity.of(live)
-        path = resource.path(identity.namespace, identity.name)
-        with suppress(NotFoundError):
-            cached = self._api.get(path, METADATA, resourceVersion=_FROM_CACHE)
-            return version_of(cached) == version_of(live)
-        return False
 
     def look_up(self, reference: Reference, namespace: str) -> Object | None:
         """Returns the object that a reference names, or None. An unknown kind is a MissingError."""
