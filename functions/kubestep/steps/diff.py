@@ -34,8 +34,8 @@ def handler(this: ClusterStep) -> Pointer:
 
 
 def _stored_decisions(this: ClusterStep, pointer: Pointer) -> Iterator[Decision]:
-    for part in range(pointer.parts):
-        yield from this.store.read(this.run.keys.decisions(pointer.plan, part), Decisions).items
+    for key in this.run.keys.all_decisions(pointer.plan, pointer.parts):
+        yield from this.store.read(key, Decisions).items
 
 
 def _hooks(this: ClusterStep) -> Iterator[Identity]:

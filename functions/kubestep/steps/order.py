@@ -15,17 +15,12 @@ from kubestep.model.errors import KubestepError
 from kubestep.model.foreign_values import ForeignValues
 from kubestep.run.plan import Decision, Decisions, Removal
 from kubestep.run.pointer import Pointer
-from kubestep.store.bucket import RunKeys
 from kubestep.store.head import Head, Unfinished
 from kubestep.store.record import Record
 from kubestep.wiring.step import Step, step
 
 
-def _decision_keys(keys: RunKeys, pointer: Pointer) -> list[str]:
-    return [keys.decisions(pointer.plan, part) for part in range(pointer.parts)]
-
-
-@step("Order", Step, reads=_decision_keys, waits=False)
+@step("Order", Step, reads=lambda keys, at: keys.all_decisions(at.plan, at.parts), waits=False)
 def handler(this: Step) -> Pointer:
     """Stores the schedule and the intent, or for a plan reports what they would be."""
     run, reporter, unfinished = this.run, this.reporter, this.records.head.unfinished
@@ -71,7 +66,7 @@ def handler(this: Step) -> Pointer:
 
 
 def _decisions(this: Step) -> list[Decision]:
-    keys = _decision_keys(this.run.keys, this.run.pointer)
+    keys = this.run.keys.all_decisions(this.run.pointer.plan, this.run.pointer.parts)
     parts = (this.store.read(key, Decisions) for key in keys)
     found = {decision.entry.identity: decision for part in parts for decision in part.items}
     # However Diff's view shifted between its invocations, nothing known may drop out of the intent.

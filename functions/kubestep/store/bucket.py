@@ -69,6 +69,10 @@ class RunKeys:
         """Returns the key of one part of a plan's decisions."""
         return f"{self.work}{plan}/decisions-{part}.json.gz"
 
+    def all_decisions(self, plan: int, parts: int) -> list[str]:
+        """Returns the keys of a plan's decisions, which Diff has stored in so many parts."""
+        return [self.decisions(plan, part) for part in range(parts)]
+
     def intent(self, plan: int) -> str:
         """Returns the key of a plan's intent."""
         return f"{self.work}{plan}/intent.json.gz"
@@ -134,7 +138,10 @@ class Store:
         self._last_head: tuple[Release, _File | None] | None = None
 
     def prefetch(self, *keys: str | None) -> None:
-        """Starts to download files that are about to be read. Each serves one read."""
+        """Starts to download files that are about to be read. Each serves one read.
+
+        A head that is fetched so is as old as this call, which a lease has to allow for.
+        """
         for key in filter(None, keys):
             self._coming[key] = _beside.submit(self._download, key)
 

@@ -70,7 +70,7 @@ class DiscreetRenderer:
             return Rendered(self._release(files, resolved, earlier), crds.result(), warnings)
 
     def templates_again(self, first: Render, resolved: Values) -> Contents:
-        """Returns what the templates print when they are rendered a second time."""
+        """Returns the contents with the templates rendered anew, and `crds/` as they were."""
         earlier = first.revision - 1
         with self._errors_retold(earlier, first.crds):
             return self._contents(self.files, resolved, earlier, first.crds)
@@ -175,8 +175,10 @@ class DiscreetRenderer:
     def _crds(self, files: Files, values: Values) -> str:
         """Also reads them, while helm is still busy with the templates."""
         crds = bundled_crds(self.chart, files, values, self.access.version, Redactor([]).scrub)
-        with suppress(KubestepError):
-            self._read_crds("" if self.options.skip_crds else crds)
+        if not self.options.skip_crds:
+            # `contents_of` meets the same error, and reports it.
+            with suppress(KubestepError):
+                self._read_crds(crds)
         return crds
 
     @cached_property
