@@ -28,6 +28,7 @@ _CALLS = {
         "json:loads",
         "kubestep.features.charts.source.archives:_Unpacker.unpack",
         "kubestep.inputs.manifest.yaml_reader:_Builder.build",
+        "pydantic_core:to_json",
         "yaml:emit",
     ],
 }

@@ -51,18 +51,19 @@ def test_token_that_expires_in_mid_step_is_renewed_at_once(
     sandbox, stack, kube, namespace, monkeypatch
 ):
     monkeypatch.setattr(sandbox.eks, "token_lifetime", PAST_ALL_TRUST_SECONDS - 1)
-    pauses, mark = [PAST_ALL_TRUST_SECONDS], sandbox.log_mark()
+    marks = []
 
     def hold_the_first_write(call):
-        if call.service == "kubernetes" and call.is_write and pauses:
-            time.sleep(pauses.pop())
+        if call.service == "kubernetes" and call.is_write and not marks:
+            marks.append(sandbox.log_mark())
+            time.sleep(PAST_ALL_TRUST_SECONDS)
 
     with sandbox.intercept(hold_the_first_write):
         objects = manifest(config_map("settings"))
         answer = stack.resource("App").create(Manifest=objects, Namespace=namespace)
 
     assert answer.ok, answer.reason
-    assert sandbox.logs(mark).count("EKS refused a token: it has expired") == 1
+    assert sandbox.logs(*marks).count("EKS refused a token: it has expired") == 1
     assert answer.states().count("Apply") == 1
     assert kube.get("ConfigMap", "settings", namespace)
 

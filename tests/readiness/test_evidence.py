@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pytest
 
 from kubestep.kube import health
-from kubestep.kube.client.discovery import Resource
+from kubestep.model.objects.resources import Resource
 from tests.objects import deployment, widget_crd
 from tests.support.builders import edited
 

@@ -6,7 +6,7 @@ anything that is staying keeps its container.
 
 import time
 
-from kubestep.kube.client.discovery import Discovery, Resource
+from kubestep.kube.client.discovery import Discovery
 from kubestep.kube.client.failures import ForbiddenError, NotServedError
 from kubestep.kube.client.reader import Reader
 from kubestep.model.errors import TransientError
@@ -14,6 +14,7 @@ from kubestep.model.objects.annotations import HELM_MARKER
 from kubestep.model.objects.identity import Identity, Object
 from kubestep.model.objects.kinds import CRD, NAMESPACE
 from kubestep.model.objects.ownership import is_terminating, uid_of
+from kubestep.model.objects.resources import Resource
 from kubestep.ownership import guards
 from kubestep.run.driver import Address, Context, Filter
 

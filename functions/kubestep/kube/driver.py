@@ -33,7 +33,7 @@ class KubernetesDriver:
     def __init__(self, context: Context) -> None:
         self._context = context
         api = Api(context)
-        self._discovery = Discovery(api)
+        self._discovery = Discovery(api, context.served)
         self._reader = Reader(api, self._discovery)
         self._writer = Writer(api, self._discovery, context.release)
         self._health = health.Health(

@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from kubestep.kube.client.conditional import with_metadata
-from kubestep.kube.client.discovery import Discovery, Resource
+from kubestep.kube.client.discovery import Discovery
 from kubestep.kube.client.failures import ForbiddenError
 from kubestep.kube.client.reader import Reader
 from kubestep.kube.writer import Writer
@@ -19,6 +19,7 @@ from kubestep.model.fields import adaptations
 from kubestep.model.objects import kinds
 from kubestep.model.objects.annotations import FAIL, WAIT
 from kubestep.model.objects.identity import Identity, Object, annotations_of
+from kubestep.model.objects.resources import Resource
 from kubestep.model.readiness import Query, Verdict
 from kubestep.model.readiness.post_mortem import is_on_last_try
 from kubestep.run.driver import Address

@@ -7,11 +7,11 @@ client hides the values of every Secret that it has seen.
 from collections.abc import Iterator
 
 from kubestep.kube.client.api import Api
-from kubestep.kube.client.discovery import Resource
 from kubestep.kube.health import Health
 from kubestep.model.errors import KubestepError, TransientError
 from kubestep.model.objects import kinds
 from kubestep.model.objects.identity import Identity, Object
+from kubestep.model.objects.resources import Resource
 from kubestep.model.order.references import named_by_pod
 from kubestep.model.readiness import Query, evidence_for, post_mortem
 from kubestep.model.readiness.post_mortem import Container, Excerpt

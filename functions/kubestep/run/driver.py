@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 from kubestep.model.objects.identity import Identity, Object, Reference
 from kubestep.model.objects.ownership import Ownership
+from kubestep.model.objects.resources import Served
 from kubestep.model.readiness import Verdict
 from kubestep.model.readiness.post_mortem import Excerpt
 from kubestep.run.desired import Desired, Preview
@@ -71,6 +72,10 @@ class Context(Protocol):
     @property
     def patience(self) -> float:
         """How long a fault has to last before it is taken for a lasting one, in seconds."""
+
+    @property
+    def served(self) -> Served:
+        """The kinds that have been looked up. Drivers add to them."""
 
     def seconds_left(self) -> float:
         """Returns how long a request may still take without making the answer late."""

@@ -12,13 +12,15 @@ from kubestep.model.fields.fieldsets import Path
 from kubestep.model.foreign_values import ForeignValues
 from kubestep.model.objects.identity import Identity, Object
 from kubestep.model.objects.kinds import CRD
+from kubestep.model.objects.resources import Resource
 from kubestep.model.stored import Document, Stored
 from kubestep.run.definitions import Definition
 from kubestep.run.phases import Phase
+from kubestep.run.spec import RunSpec
 from kubestep.store.head import LegName
 from kubestep.store.journal import Line
 from kubestep.store.names import Action
-from kubestep.store.record import Entry
+from kubestep.store.record import Entry, Target
 
 # One vocabulary for plans, logs and answers.
 Effect = Literal[
@@ -140,6 +142,8 @@ class Decisions(Document):
     """The decisions of one invocation of Diff."""
 
     items: list[Decision]
+    target: Target
+    """All of it but its objects, so that Order need not read those twice."""
 
 
 class Wave(Stored):
@@ -159,7 +163,7 @@ class Wave(Stored):
         return [change for change in changes if change.effect in ("replaced", "deleted")]
 
 
-class Schedule(Document):
+class Schedule(Stored):
     """The work of one plan, in order."""
 
     early_removals: list[Removal] = []
@@ -192,6 +196,14 @@ class Schedule(Document):
             return "Hook"
         deletes = self.waves[wave].replacements or (wave == 0 and self.early_removals)
         return "DeleteImmutable" if deletes else "Apply"
+
+
+class ScheduleFile(Document):
+    """A schedule as it is stored, with what each later step would otherwise have to fetch."""
+
+    schedule: Schedule
+    spec: RunSpec
+    kinds: list[Resource]
 
 
 class Report(Document):

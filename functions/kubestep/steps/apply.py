@@ -22,28 +22,28 @@ from kubestep.ownership.facts import Facts
 from kubestep.run.plan import Change, Result
 from kubestep.run.pointer import Pointer
 from kubestep.store.record import Entry
-from kubestep.wiring.cluster_step import ClusterStep
-from kubestep.wiring.step import schedule_and_intent, step
+from kubestep.wiring.cluster_step import ScheduledStep
+from kubestep.wiring.step import intent, step
 
 # The API server takes a moment to act on a changed CRD or a deleted policy.
 _PROPAGATION_SECONDS = 8
 
 
-@step("Apply", ClusterStep, reads=schedule_and_intent)
-def handler(this: ClusterStep) -> Pointer:
+@step("Apply", ScheduledStep, reads=intent)
+def handler(this: ScheduledStep) -> Pointer:
     """Writes the wave, and goes on to Verify if there is anything to wait for."""
 
     def attempt(change: Change) -> None:
         with this.skipper.unless_owed(change.identity):
             this.reporter.note(_apply(this, change))
 
-    schedule = this.records.schedule
+    schedule = this.schedule
     layers = schedule.waves[this.run.pointer.wave].layers
     layers = [[change for change in layer if change.is_write] for layer in layers]
     return this.work(layers, attempt) or route.after_writes(this.run, schedule)
 
 
-def _apply(this: ClusterStep, planned: Change) -> Result:
+def _apply(this: ScheduledStep, planned: Change) -> Result:
     driver = this.drivers.of(planned.identity)
     if not planned.deferred:
         entry = planned.stand_in or this.records.intended()[planned.identity]
@@ -71,7 +71,7 @@ def _apply(this: ClusterStep, planned: Change) -> Result:
         raise error from None
 
 
-def _decide_again(this: ClusterStep, planned: Change, facts: Facts) -> tuple[Change, Entry]:
+def _decide_again(this: ScheduledStep, planned: Change, facts: Facts) -> tuple[Change, Entry]:
     entry, siblings = facts.declared, this.records.staying()
     if planned.stand_in:
         change = this.planner.hand_back(facts, siblings)
@@ -97,7 +97,7 @@ def _decide_again(this: ClusterStep, planned: Change, facts: Facts) -> tuple[Cha
     return change, change.stand_in or entry
 
 
-def _has_new_namespace(this: ClusterStep, planned: Change) -> bool:
+def _has_new_namespace(this: ScheduledStep, planned: Change) -> bool:
     home = this.records.intended().get(Identity(*NAMESPACE, "", planned.identity.namespace))
     return home is not None and not home.uid
 

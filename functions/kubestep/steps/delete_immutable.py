@@ -13,14 +13,14 @@ from kubestep.ownership.guards import has_volumes, keeps_its_pods
 from kubestep.run.plan import Change, Removal, Result
 from kubestep.run.pointer import Pointer
 from kubestep.store.record import Entry
-from kubestep.wiring.cluster_step import ClusterStep
-from kubestep.wiring.step import schedule_and_intent, step
+from kubestep.wiring.cluster_step import ScheduledStep
+from kubestep.wiring.step import intent, step
 
 
-@step("DeleteImmutable", ClusterStep, reads=schedule_and_intent)
-def handler(this: ClusterStep) -> Pointer:
+@step("DeleteImmutable", ScheduledStep, reads=intent)
+def handler(this: ScheduledStep) -> Pointer:
     """Deletes what the wave replaces, and goes on to Apply."""
-    schedule, wave = this.records.schedule, this.run.pointer.wave
+    schedule, wave = this.schedule, this.run.pointer.wave
     early = schedule.early_removals if wave == 0 else []
     layers: list[list[Change | Removal]] = [[*early], [*schedule.waves[wave].replacements]]
 
@@ -34,7 +34,7 @@ def handler(this: ClusterStep) -> Pointer:
     return this.work(layers, attempt) or this.run.pointer.then("Apply")
 
 
-def _delete(this: ClusterStep, change: Change) -> None:
+def _delete(this: ScheduledStep, change: Change) -> None:
     entry = change.stand_in or this.records.intended()[change.identity]
     live = this.observer.read(entry)
     if live is not None and uid_of(live) == change.uid and not is_terminating(live):
@@ -53,7 +53,7 @@ def _delete(this: ClusterStep, change: Change) -> None:
         this.reporter.note(Result(identity=change.identity, effect="deleted", reason=change.reason))
 
 
-def _confirm(this: ClusterStep, change: Change, planned: Entry, live: Object) -> None:
+def _confirm(this: ScheduledStep, change: Change, planned: Entry, live: Object) -> None:
     """It changed after Diff. The claims that its successor is to carry must still be these."""
     facts, release = this.observer.facts(planned, live), this.run.release
     is_as_planned = set(facts.standing.others(release)) == set(planned.ownership.others(release))

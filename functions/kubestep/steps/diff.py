@@ -20,12 +20,14 @@ def handler(this: ClusterStep) -> Pointer:
     """Decides about as many objects as there is time for, and goes on to Order after the last."""
     run = this.run
     this.store.prefetch(*{run.leg.target, run.base_key})
+    this.driver_context.served.add(this.records.target.kinds)
     decider = this.decider(written_first=partial(_pre_hooks, this))
     pointer = this.work(decider.layers, decider.decide, may_carry_on=False)
     pointer = pointer or run.pointer.then("Order")
-    if decider.decisions and pointer.next in ("Diff", "Order"):
-        key = run.keys.decisions(pointer.plan, pointer.parts)
-        this.store.write(key, Decisions(items=decider.decisions))
+    if pointer.next == "Order" or (pointer.next == "Diff" and decider.decisions):
+        part = Decisions(items=decider.decisions, target=this.records.target.without_objects())
+        part.target.kinds = this.driver_context.served.built_in()
+        this.store.write(run.keys.decisions(pointer.plan, pointer.parts), part)
         pointer.parts += 1
     if pointer.next != "Order":
         return pointer

@@ -16,8 +16,8 @@ from kubestep.model.objects.identity import Identity
 from kubestep.model.secrets.redaction import secret_values
 from kubestep.run.phases import RecordChange
 from kubestep.run.pointer import Pointer
-from kubestep.wiring.cluster_step import ClusterStep
-from kubestep.wiring.step import schedule_and_intent, step
+from kubestep.wiring.cluster_step import ScheduledStep
+from kubestep.wiring.step import intent, step
 
 
 class _Record(NamedTuple):
@@ -32,10 +32,10 @@ class _Record(NamedTuple):
 _Work = HookRunner | _Record | RecordWriter
 
 
-@step("Hook", ClusterStep, reads=schedule_and_intent)
-def handler(this: ClusterStep) -> Pointer:
+@step("Hook", ScheduledStep, reads=intent)
+def handler(this: ScheduledStep) -> Pointer:
     """Carries out one phase, and goes on to the next wave, or to Finish after the last."""
-    run, schedule, driver = this.run, this.records.schedule, ChartDriver(this.driver_context)
+    run, schedule, driver = this.run, this.schedule, ChartDriver(this.driver_context)
     is_last = run.pointer.wave == len(schedule.waves)
     phase = schedule.last_phase if is_last else schedule.waves[run.pointer.wave].phase
     assert phase is not None

@@ -13,10 +13,10 @@ from kubestep.features.charts.hooks.placement import due_on, stored_hooks, with_
 from kubestep.features.gates import placement as gates
 from kubestep.model.errors import KubestepError
 from kubestep.model.foreign_values import ForeignValues
-from kubestep.run.plan import Decision, Decisions, Removal
+from kubestep.run.plan import Decision, Decisions, Removal, ScheduleFile
 from kubestep.run.pointer import Pointer
 from kubestep.store.head import Head, Unfinished
-from kubestep.store.record import Record
+from kubestep.store.record import Record, Target
 from kubestep.wiring.step import Step, step
 
 
@@ -24,13 +24,14 @@ from kubestep.wiring.step import Step, step
 def handler(this: Step) -> Pointer:
     """Stores the schedule and the intent, or for a plan reports what they would be."""
     run, reporter, unfinished = this.run, this.reporter, this.records.head.unfinished
-    this.store.prefetch(run.leg.target)
-    decisions = scheduler.settled(_decisions(this), run.leg)
+    keys = run.keys.all_decisions(run.pointer.plan, run.pointer.parts)
+    parts = [this.store.read(key, Decisions) for key in keys]
+    decisions, target = scheduler.settled(_decisions(this, parts), run.leg), parts[-1].target
     order = scheduler.order_of(decisions, run.leg)
-    hooks = stored_hooks(this.store, run, this.records.target)
+    hooks = stored_hooks(this.store, run, target)
     due, tests = due_on(run.leg, decisions, hooks), gates.tests_due(run.leg, hooks)
     if run.pointer.plan == 0:
-        reporter.report.warnings = list(map(this.scrubber.scrub, this.records.target.warnings))
+        reporter.report.warnings = list(map(this.scrubber.scrub, target.warnings))
     if run.spec.action == "plan":
         reporter.report.graph = [wave.layers for wave in order]
         reporter.report.hooks = {at: [h.identity for h in it] for at, it in (due | tests).items()}
@@ -57,17 +58,16 @@ def handler(this: Step) -> Pointer:
     key = run.intent_key
     # Once the head points at the intent, other releases may be reading it.
     if unfinished is None or unfinished.key != key:
-        intent = _intent(run, this.records, decisions)
-        this.store.write_all({key: intent, run.schedule_key: schedule})
+        intent = _intent(run, this.records, target, decisions)
+        file = ScheduleFile(schedule=schedule, spec=run.spec, kinds=target.kinds)
+        this.store.write_all({key: intent, run.keys.schedule(run.pointer.plan): file})
         this.others.introduce(_joined(run, decisions))
         if schedule.has_writes or schedule.expiring or unfinished:
             this.store.change_head(run.spec.release, lambda head: _intend(run, head, key))
     return route.after_order(run, schedule)
 
 
-def _decisions(this: Step) -> list[Decision]:
-    keys = this.run.keys.all_decisions(this.run.pointer.plan, this.run.pointer.parts)
-    parts = (this.store.read(key, Decisions) for key in keys)
+def _decisions(this: Step, parts: list[Decisions]) -> list[Decision]:
     found = {decision.entry.identity: decision for part in parts for decision in part.items}
     # However Diff's view shifted between its invocations, nothing known may drop out of the intent.
     for identity, entry in this.records.unfinished.by_identity().items():
@@ -87,8 +87,8 @@ def _note_moves(this: Step, decisions: list[Decision]) -> None:
         this.reporter.report.warnings += name_receivers(doomed, this.run.spec)
 
 
-def _intent(run: Run, records: Records, decisions: list[Decision]) -> Record:
-    secrets = {*records.target.secrets, *records.unfinished.secrets}
+def _intent(run: Run, records: Records, target: Target, decisions: list[Decision]) -> Record:
+    secrets = {*target.secrets, *records.unfinished.secrets}
     if any(d.change and d.change.falls_short for d in decisions):
         # An object keeps the undone revision's values.
         secrets.update(records.base.secrets)
@@ -101,8 +101,8 @@ def _intent(run: Run, records: Records, decisions: list[Decision]) -> Record:
         settings=run.leg.settings,
         entries=[decision.entry for decision in decisions],
         secrets=sorted(secrets),
-        lacks_references=records.target.lacks_references,
-        chart_values=records.target.chart_values,
+        lacks_references=target.lacks_references,
+        chart_values=target.chart_values,
         journal=[*records.unfinished.journal, *(line for d in decisions for line in d.journal)],
         foreign_values=found,
     )

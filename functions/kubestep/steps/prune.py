@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from kubestep.engine import route
 from kubestep.run.plan import Check, Removal
 from kubestep.run.pointer import Pointer
-from kubestep.wiring.cluster_step import ClusterStep
-from kubestep.wiring.step import schedule_and_intent, step
+from kubestep.wiring.cluster_step import ScheduledStep
+from kubestep.wiring.step import intent, step
 
 
-@step("Prune", ClusterStep, reads=schedule_and_intent)
-def handler(this: ClusterStep) -> Pointer:
+@step("Prune", ScheduledStep, reads=intent)
+def handler(this: ScheduledStep) -> Pointer:
     """Carries out the removals, and goes on to a chart's last phase or to Finish."""
-    schedule = this.records.schedule
+    schedule = this.schedule
     layers: list[Sequence[Check | Removal]] = [*schedule.removals, schedule.expiring]
 
     def attempt(item: Check | Removal) -> None:

@@ -16,7 +16,7 @@ from kubestep.run.driver import Address
 from kubestep.run.plan import Check
 from kubestep.run.pointer import Pointer
 from kubestep.store.record import OutputSource
-from kubestep.wiring.cluster_step import ClusterStep
+from kubestep.wiring.cluster_step import ScheduledStep
 from kubestep.wiring.step import step
 
 
@@ -30,10 +30,10 @@ class _Output(NamedTuple):
         return Identity("", f"Outputs.{self.name}", "", "")
 
 
-@step("Verify", ClusterStep, reads=lambda keys, pointer: [keys.schedule(pointer.plan)])
-def handler(this: ClusterStep) -> Pointer:
+@step("Verify", ScheduledStep)
+def handler(this: ScheduledStep) -> Pointer:
     """Waits for the wave, and goes on to the next one, to Prune or to Finish."""
-    run, schedule, values = this.run, this.records.schedule, this.reporter.report.outputs
+    run, schedule, values = this.run, this.schedule, this.reporter.report.outputs
     pointer, leg = run.pointer, run.leg
     is_last = pointer.wave == len(schedule.waves) - 1
     outputs = [_Output(*item) for item in leg.settings.outputs.items()] if is_last else []
@@ -65,7 +65,7 @@ def handler(this: ClusterStep) -> Pointer:
     return route.after_checks(run, schedule)
 
 
-def _keep_logs(this: ClusterStep, checks: list[Check]) -> None:
+def _keep_logs(this: ScheduledStep, checks: list[Check]) -> None:
     """Only the first failure says where the logs are, since an answer has little room."""
     failures = {it.identity: it for it in this.reporter.report.results if it.effect == "failed"}
     if kept := this.log_keeper.keep([check for check in checks if check.identity in failures]):
@@ -73,7 +73,7 @@ def _keep_logs(this: ClusterStep, checks: list[Check]) -> None:
         first.reason = this.log_keeper.with_hint(first.reason)
 
 
-def _check(this: ClusterStep, check: Check) -> None:
+def _check(this: ScheduledStep, check: Check) -> None:
     driver = this.drivers.of(check.identity)
     if check.may_be_absent and driver.read(Address(check.identity, check.api_version)) is None:
         return

@@ -60,7 +60,8 @@ class RunKeys:
         self.spec = f"{self.work}spec.json"
         self.rotated = f"{self.work}rotated.json.gz"
         self.target = f"{self.work}target.json.gz"
-        self.render_request = f"{self.work}render-request.json.gz"
+        # It is mostly the chart's archive, which is compressed already.
+        self.render_request = f"{self.work}render-request.json"
         self.render = f"{self.work}render.json.gz"
         self.chart = f"{self.work}chart.json.gz"
         self.uploaded_sources = f"manifests/.cli/{run}-sources.json"

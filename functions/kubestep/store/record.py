@@ -13,6 +13,7 @@ from kubestep.model.foreign_values import ForeignValues
 from kubestep.model.objects.annotations import is_patch
 from kubestep.model.objects.identity import ADDON_GROUP, Identity, Object
 from kubestep.model.objects.ownership import Ownership
+from kubestep.model.objects.resources import Resource
 from kubestep.model.stored import Document, Stored, digest_of
 from kubestep.store import format_1
 from kubestep.store.chart import DeployedChart
@@ -181,3 +182,10 @@ class Target(Record):
     warnings: list[str] = []
     hooks: list[dict[str, Any]] | None = None
     """Those of a chart that the run has rendered, whose own file can be megabytes to read."""
+    kinds: list[Resource] = []
+    """The built-in ones that the run has looked up for it, which later steps need not ask for."""
+
+    def without_objects(self) -> Self:
+        """Returns what the target says of the release as a whole."""
+        of_objects = ("entries", "locations", "journal", "foreign_values")
+        return self.model_copy(update={name: [] for name in of_objects})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from kubestep.engine.decide.observer import Observer
 from kubestep.engine.decide.other_releases import OtherReleases
@@ -17,9 +17,9 @@ from kubestep.engine.verify.pod_logs import LogKeeper
 from kubestep.model.objects.identity import ADDON_GROUP, Object
 from kubestep.model.objects.kinds import PATCH_GROUP
 from kubestep.run.driver import Context, Driver
-from kubestep.run.plan import Removal
+from kubestep.run.plan import Removal, ScheduleFile
 from kubestep.run.pointer import Pointer
-from kubestep.store.bucket import Store
+from kubestep.store.bucket import RunKeys, Store
 from kubestep.wiring import kinds
 from kubestep.wiring.step import Step
 
@@ -82,6 +82,21 @@ class ClusterStep(Step):
     def _before_retry(self) -> None:
         self.lease.confirm()
         self.drivers.refresh()
+
+
+class ScheduledStep(ClusterStep):
+    """A step that carries out a part of what Order has arranged."""
+
+    def __init__(self, store: Store, run: Run, file: ScheduleFile) -> None:
+        super().__init__(store, run)
+        self.schedule = file.schedule
+        self.driver_context.served.add(file.kinds)
+
+    @classmethod
+    def load(cls, store: Store, pointer: Pointer, invoked_at: float) -> Self:
+        """Reads the schedule with the run's spec, and returns the collaborators."""
+        file = store.read(RunKeys(pointer.run).schedule(pointer.plan), ScheduleFile)
+        return cls(store, Run(pointer, file.spec, invoked_at), file)
 
 
 def _addon_driver(context: Context) -> Driver:

@@ -7,7 +7,7 @@ handlers see a `Step`: they pass each part to what uses it.
 import time
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
@@ -43,14 +43,20 @@ class Step:
         self.reporter = Reporter(store, run, self.scrubber)
         self.others = OtherReleases(store, run, self.records)
 
+    @classmethod
+    def load(cls, store: Store, pointer: Pointer, invoked_at: float) -> Self:
+        """Reads the run's spec, and returns the collaborators."""
+        spec = store.read(RunKeys(pointer.run).spec, RunSpec)
+        return cls(store, Run(pointer, spec, invoked_at))
+
 
 S = TypeVar("S", bound=Step)
 Reads = Callable[[RunKeys, Pointer], Iterable[str]]
 
 
-def schedule_and_intent(keys: RunKeys, pointer: Pointer) -> list[str]:
-    """Returns the keys of what a step that writes to the cluster always reads."""
-    return [keys.schedule(pointer.plan), keys.intent(pointer.plan)]
+def intent(keys: RunKeys, pointer: Pointer) -> list[str]:
+    """Returns the key of what a step that writes to the cluster always reads."""
+    return [keys.intent(pointer.plan)]
 
 
 def step(
@@ -88,7 +94,7 @@ def _carry_out(
     store, keys, invoked_at = open_store(), RunKeys(pointer.run), time.time()
     store.prefetch(head_key(Release(pointer.cluster, pointer.release)), *reads(keys, pointer))
     try:
-        this = kind(store, Run(pointer, store.read(keys.spec, RunSpec), invoked_at))
+        this = kind.load(store, pointer, invoked_at)
     except KubestepError as error:
         return pointer.failed(str(error))
     return this.reporter.hand_over(_guarded(this, work))

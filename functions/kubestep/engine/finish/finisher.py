@@ -9,7 +9,7 @@ from kubestep.engine.finish.closer import Closer
 from kubestep.engine.finish.conclusion import LegResult
 from kubestep.engine.finish.output import execution_output
 from kubestep.run import summaries
-from kubestep.run.plan import Outcome, Report, Schedule
+from kubestep.run.plan import Outcome, Report, Schedule, ScheduleFile
 from kubestep.run.pointer import Pointer
 from kubestep.run.spec import RunSpec
 from kubestep.store.bucket import RunKeys
@@ -88,7 +88,7 @@ class Finisher:
 
     def _schedules(self) -> Iterator[Schedule]:
         keys = map(self._keys.schedule, range(self._pointer.plan + 1))
-        return filter(None, (self._store.find(key, Schedule) for key in keys))
+        return (file.schedule for key in keys if (file := self._store.find(key, ScheduleFile)))
 
     def _is_restore(self) -> bool:
         spec = self._spec

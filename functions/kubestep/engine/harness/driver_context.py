@@ -10,6 +10,7 @@ from kubestep import settings
 from kubestep.engine.harness.lease import Lease
 from kubestep.engine.harness.run import Run
 from kubestep.engine.harness.scrubber import Scrubber
+from kubestep.model.objects.resources import Served
 from kubestep.model.stored import Document
 from kubestep.store.bucket import Store
 
@@ -37,6 +38,7 @@ class DriverContext:
         self.deadline = pointer.deadline
         self.patience = min(_LONGEST_SHORT_FAULT, spec.timeout / 4)
         self.plan_id = f"{pointer.run}/{pointer.plan}"
+        self.served = Served()
         self._lease, self._scrubber = lease, scrubber
 
     def seconds_left(self) -> float:

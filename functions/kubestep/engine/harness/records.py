@@ -4,12 +4,10 @@ They can hold thousands of objects, so nothing is read until some object turns o
 """
 
 import threading
-from functools import cached_property
 
 from kubestep.engine.harness.lease import Lease
 from kubestep.engine.harness.run import Run
 from kubestep.model.objects.identity import Identity
-from kubestep.run.plan import Schedule
 from kubestep.store.bucket import Store
 from kubestep.store.head import Head
 from kubestep.store.history import History
@@ -19,7 +17,7 @@ from kubestep.store.record import Entry, Record, Target
 
 
 class Records:
-    """Reads revisions, intents and the schedule for all of a step's threads."""
+    """Reads revisions and intents for all of a step's threads."""
 
     def __init__(self, store: Store, run: Run, lease: Lease) -> None:
         self._store, self._run, self._lease = store, run, lease
@@ -33,11 +31,6 @@ class Records:
     def head(self) -> Head:
         """The release's head, as of the last look at the lock."""
         return self._lease.head
-
-    @cached_property
-    def schedule(self) -> Schedule:
-        """The work that Order has arranged."""
-        return self._store.read(self._run.schedule_key, Schedule)
 
     @property
     def target(self) -> Target:

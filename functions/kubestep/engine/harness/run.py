@@ -43,11 +43,6 @@ class Run:
         return self.spec.base.key if self.spec.base else None
 
     @property
-    def schedule_key(self) -> str:
-        """The key of the current plan's schedule."""
-        return self.keys.schedule(self.pointer.plan)
-
-    @property
     def intent_key(self) -> str:
         """The key of the current plan's intent."""
         return self.keys.intent(self.pointer.plan)

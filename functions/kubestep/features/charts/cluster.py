@@ -7,12 +7,13 @@ from contextlib import suppress
 
 from kubestep.features.charts.helm_records import HelmRecord, selector
 from kubestep.kube.client.api import METADATA
-from kubestep.kube.client.discovery import Resource
+from kubestep.kube.client.conditional import with_metadata
 from kubestep.kube.client.failures import AlreadyExistsError, ForbiddenError
 from kubestep.kube.client.token import token_for
 from kubestep.kube.driver import KubernetesDriver
 from kubestep.model.fields.managers import MANAGER
-from kubestep.model.objects.identity import Object
+from kubestep.model.objects.identity import Identity, Object
+from kubestep.model.objects.resources import Resource
 from kubestep.run.driver import Address
 from kubestep.store.chart import DeployedChart
 
@@ -25,6 +26,10 @@ class ChartDriver(KubernetesDriver):
     def token(self) -> str:
         """Returns a bearer token of the run's role, for helm."""
         return token_for(self._context.cluster, self._context.role_arn)
+
+    def built_in_kinds(self) -> list[Resource]:
+        """Returns those that have been looked up so far."""
+        return self._context.served.built_in()
 
     def find(self, declared: Object) -> Object | None:
         """Returns the live object of a declaration."""
@@ -43,8 +48,15 @@ class ChartDriver(KubernetesDriver):
         self._writer.merge(live, patch)
 
     def validate(self, obj: Object) -> None:
-        """Has the server check the object, as if there were none of its name."""
+        """Has the server check the object, as if there were none of its name.
+
+        If its Namespace is yet to come, `default` has the same schemas.
+        """
         with suppress(AlreadyExistsError):
+            if self._reader.missing_namespaces.is_all_that_lacks(Identity.of(obj).namespace):
+                with suppress(ForbiddenError):
+                    self._writer.try_create(with_metadata(obj, {"namespace": "default"}))
+                    return
             self._writer.try_create(obj)
 
     def helm_record(self, chart: DeployedChart, *, is_needed: bool) -> HelmRecord:

@@ -5,7 +5,7 @@ repeated arrives at the same objects, however random the templates are.
 """
 
 import base64
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 
@@ -58,20 +58,16 @@ class Renderer:
         """Stores the chart and the target. Returns the forward leg, with what it has found out."""
         request, chart, keys = self._request, self._chart, self._run.keys
         meeting = meeting_helm(self._run, self._driver, request.predecessor)
-        leg, spec = meeting.leg, self._run.spec
-        warns = not (request.render or leg.rights.undoes)
-        # The last revision, its kinds and the stack's other releases are read while helm renders.
+        leg, warns = meeting.leg, not (request.render or meeting.leg.rights.undoes)
+        # What does not depend on the render is read while helm works.
         with ThreadPoolExecutor(1) as beside:
             beside.submit(lambda: self._placed([e.object for e in self._records.base.entries]))
-            shared = (
-                beside.submit(warnings.of_a_shared_name, self._store, spec, chart)
-                if warns
-                else None
-            )
+            namespace = beside.submit(self._namespace)
+            shared = beside.submit(self._of_a_shared_name) if warns else None
             known = request.render or self._store.find(keys.render, Render)
             rendered = known or self._rendered(meeting)
             first = None if known else beside.submit(self._store.write_once, keys.render, rendered)
-            own, hooks, secrets = self._read(rendered, meeting)
+            own, hooks, secrets = self._read(rendered, meeting, namespace)
         if first and first.result() != rendered:
             raise TransientError("An earlier try of this step has rendered the chart meanwhile.")
         if meeting.from_helm:
@@ -84,6 +80,13 @@ class Renderer:
         if shared:
             self._warnings += shared.result()
             self._warn(meeting, rendered, own, hooks)
+        self._store_target(rendered, own, hooks, secrets)
+        return leg
+
+    def _store_target(
+        self, rendered: Render, own: dict[Identity, Located], hooks: list[Hook], secrets: set[str]
+    ) -> None:
+        request, keys = self._request, self._run.keys
         stored = StoredChart(
             archive=request.archive,
             values=request.values,
@@ -99,11 +102,14 @@ class Renderer:
         target.locations = [*(each.location for each in own.values()), *target.locations]
         target.secrets, target.warnings = sorted({*target.secrets, *secrets}), self._warnings
         target.hooks = [hook.model_dump() for hook in hooks]
+        target.kinds = self._driver.built_in_kinds()
         self._store.write_all({keys.chart: stored, keys.target: target})
-        return leg
+
+    def _of_a_shared_name(self) -> list[str]:
+        return warnings.of_a_shared_name(self._store, self._run.spec, self._chart)
 
     def _read(
-        self, rendered: Render, meeting: Meeting
+        self, rendered: Render, meeting: Meeting, namespace: Future[dict[Identity, Located]]
     ) -> tuple[dict[Identity, Located], list[Hook], set[str]]:
         """Returns what the release declares for the chart, its hooks, and every secret text."""
         former = self._records.base.secrets
@@ -130,7 +136,9 @@ class Renderer:
         copies = last_copies(hooks, set(own), rendered.revision, self._chart)
         own |= self._carried_over(rendered, meeting, set(map(Identity.of, placed)), set(own))
         own |= {identity: copy for identity, copy in copies.items() if identity in own}
-        own |= self._namespace({*own, *map(Identity.of, placed)})
+        # The release has it only while nothing else declares it, whose version it would undo.
+        if Identity.of(namespace_for(self._chart)) not in {*own, *map(Identity.of, placed)}:
+            own |= namespace.result()
         return own, [hook for hook, _ in hooks], secrets
 
     def _carried_over(
@@ -226,12 +234,12 @@ class Renderer:
         known = {*self._records.base.by_identity(), *self._records.unfinished.by_identity()}
         return self._driver.place(objects, self._chart.namespace, known)
 
-    def _namespace(self, taken: set[Identity]) -> dict[Identity, Located]:
-        """The release has it only while nothing else declares it, whose version it would undo."""
+    def _namespace(self) -> dict[Identity, Located]:
+        """Returns the Namespace of `CreateNamespace`, if it is missing or the release's alone."""
         wanted = namespace_for(self._chart)
         identity = Identity.of(wanted)
         declared = {identity: Located(Entry(object=wanted), "CreateNamespace")}
-        if self._request.options.create_namespace and identity not in taken:
+        if self._request.options.create_namespace:
             # A role that is confined to the Namespace may not read it.
             with suppress(AccessError):
                 live = self._driver.find(wanted)

@@ -34,6 +34,8 @@ def check_upgrade(then: str, store: Store, records: Records, context: Context) -
         of_chart = ChartCheck(chart, store.read(chart.key, StoredChart), revision, driver)
         found += of_chart.check(cluster, server, then)
         objects += of_chart.objects
-    found += check_apis(objects, Discovery(Api(context)), server, cluster.version, then)
+    found += check_apis(
+        objects, Discovery(Api(context), context.served), server, cluster.version, then
+    )
     # A plan has one result for an object, and the last is the gravest.
     return list({finding.identity: finding for finding in found}.values())

@@ -24,6 +24,7 @@ class ParsedDocument:
     warnings: list[tuple[int, str]] = field(default_factory=list)
     run_together_at: int = 0
     """The line at which a second object seems to start inside the first."""
+    has_aliases: bool = False
 
     def line_of(self, value: object, otherwise: int) -> int:
         """Returns the line on which a map starts, or `otherwise` if that was not recorded."""

@@ -160,6 +160,7 @@ class _Builder:
             raise Fault(TOO_DEEP)
         self.budget.spend(anchored.size, anchored.values, " once its aliases are expanded")
         self.expanded += anchored.size
+        self.document.has_aliases = True
         self._update_parent_height(anchored.height)
         return anchored.value
 

@@ -14,6 +14,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
+import pydantic_core
 from kubernetes.client.api_client import ApiClient
 from kubernetes.client.configuration import Configuration
 
@@ -36,7 +37,7 @@ _CONNECT_SECONDS = 4
 _LONGEST_PAUSE = 2.0
 # An apply is read as YAML, which folds or refuses these even inside quotes.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
+_SAFE_BYTES = bytes(range(0x7F))
 
 
 class Api:
@@ -193,8 +194,8 @@ def tls_context(ca_pem: str) -> ssl.SSLContext:
 
 def _as_yaml(body: Object) -> bytes:
     """Returns JSON in raw UTF-8, since the server's YAML reader refuses an escaped emoji."""
-    text = _COMPACT.encode(body)
-    # Searching a large CRD takes longer than encoding it.
-    if not text.isascii() or "\x7f" in text:
-        text = _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-    return text.encode()
+    data = pydantic_core.to_json(body)
+    # Searching the whole of a large CRD takes longer than encoding it.
+    if _UNSAFE_IN_YAML.search(data.translate(None, _SAFE_BYTES).decode()):
+        return _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
+    return data

@@ -15,33 +15,10 @@ from kubestep.kube.client.failures import NotFoundError, NotServedError
 from kubestep.model.errors import ARRIVAL_PATIENCE, KubestepError, MissingError, TransientError
 from kubestep.model.objects.identity import Identity, Object, Reference
 from kubestep.model.objects.kinds import is_custom_group
+from kubestep.model.objects.resources import Resource, Served, root_of
 
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 _VERSION = re.compile(r"v[0-9]+(?:(?:alpha|beta)[0-9]+)?")
-
-
-class Resource(NamedTuple):
-    """One kind, as the cluster serves it at one API version."""
-
-    api_version: str
-    kind: str
-    plural: str
-    namespaced: bool
-    has_status: bool = False
-    deletable: bool = True
-    storable: bool = True
-    short_names: tuple[str, ...] = ()
-
-    @property
-    def group(self) -> str:
-        """Returns the API group, which is empty for the core group."""
-        return self.api_version.rpartition("/")[0]
-
-    def path(self, namespace: str = "", name: str = "") -> str:
-        """Returns the URL path of the named object or, without a name, of the collection."""
-        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and self.namespaced else ""
-        item = f"/{quote(name, safe='')}" if name else ""
-        return f"{_root(self.api_version)}{scope}/{self.plural}{item}"
 
 
 class Catalogue(NamedTuple):
@@ -54,12 +31,12 @@ class Catalogue(NamedTuple):
 class Discovery:
     """Looks kinds up in the cluster, and caches the replies. Threads may share it."""
 
-    def __init__(self, api: Api) -> None:
-        self._api = api
+    def __init__(self, api: Api, served: Served) -> None:
+        """`served` has the kinds that are known already, and is kept up to date."""
+        self._api, self._served = api, served
         self._lock = threading.Lock()
         self._asking: dict[str, threading.Lock] = {}
         self._replies: dict[str, Object | Exception] = {}
-        self._served: dict[tuple[str, str], Resource] = {}
 
     def forget(self) -> None:
         """Drops all that a CRD can change, and every failure, so that both are seen anew."""
@@ -67,14 +44,14 @@ class Discovery:
             self._replies = {
                 path: reply for path, reply in self._replies.items() if _is_lasting(path, reply)
             }
-            self._served = {}
+            self._served.clear()
 
     def exactly(self, api_version: str, kind: str) -> Resource | None:
         """Returns the kind at this API version, or None if it is not served there."""
         served = self._served
         if resource := served.get((api_version, kind)):
             return resource
-        listed = self._cached_get(_root(api_version)).get("resources") or []
+        listed = self._cached_get(root_of(api_version)).get("resources") or []
         for item in listed:
             if item["kind"] == kind and "/" not in item["name"]:
                 has_status = any(other["name"] == f"{item['name']}/status" for other in listed)
@@ -213,7 +190,3 @@ def _aggregated(api_version: str, version: Object) -> list[Resource]:
         for item in version.get("resources", [])
         if (item.get("responseKind") or {}).get("kind")
     ]
-
-
-def _root(api_version: str) -> str:
-    return f"/apis/{quote(api_version)}" if "/" in api_version else f"/api/{quote(api_version)}"

@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from kubestep.kube.client.api import JSON, Api
-from kubestep.kube.client.discovery import Discovery, Resource
+from kubestep.kube.client.discovery import Discovery
 from kubestep.kube.client.failures import NotFoundError
 from kubestep.kube.client.namespaces import MissingNamespaces
 from kubestep.model.errors import ConflictError, KubestepError, MissingError, TransientError
 from kubestep.model.objects.identity import Identity, Object, Reference
 from kubestep.model.objects.kinds import CRD, NAMESPACE, is_custom_group
 from kubestep.model.objects.ownership import version_of
+from kubestep.model.objects.resources import Resource
 from kubestep.run.driver import Address
 
 _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"

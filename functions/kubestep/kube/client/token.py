@@ -17,29 +17,34 @@ from kubestep.run.spec import Cluster
 
 # EKS honours a token for 15 minutes whatever this says, but refuses one that says more.
 _EXPIRES_SECONDS = 60
-# A login function's token serves a stack's next resources too, and a whole batch of a drift round.
+# The cluster checks each new token with STS. So one serves a stack's next resources too, and a
+# whole batch of a drift round.
 _REUSE_SECONDS = 120
 
 _lock = threading.Lock()
-_given: dict[tuple[str, str, str], tuple[str, float]] = {}
+_given: dict[tuple[str | None, str, str], tuple[str, float]] = {}
 
 
 def token_for(cluster: Cluster, role_arn: str) -> str:
     """Returns a token of the role, from the cluster's login function if it has one."""
-    if (function := cluster.login_function) is None:
-        return bearer_token(cluster.name, role_arn)
-    key = function, cluster.name, role_arn
+    key = cluster.login_function, cluster.name, role_arn
     with _lock:
         token, given_at = _given.get(key, ("", 0.0))
         if time.time() > given_at + _REUSE_SECONDS:
-            role = None if role_arn == function else role_arn
-            token = str(login.ask(function, "GetToken", cluster.name, role)["Token"])
+            token = _new_token(cluster, role_arn)
             _given[key] = token, time.time()
         return token
 
 
+def _new_token(cluster: Cluster, role_arn: str) -> str:
+    if (function := cluster.login_function) is None:
+        return bearer_token(cluster.name, role_arn)
+    role = None if role_arn == function else role_arn
+    return str(login.ask(function, "GetToken", cluster.name, role)["Token"])
+
+
 def forget_tokens() -> None:
-    """Has the login function asked again, after a cluster has refused what it gave."""
+    """Drops every token, after a cluster has refused one."""
     _given.clear()
 
 

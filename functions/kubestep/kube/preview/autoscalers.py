@@ -6,12 +6,12 @@ Applying the manifest's count would scale a busy workload down at every deploy.
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubestep.kube.client.discovery import Resource
 from kubestep.kube.client.failures import ForbiddenError
 from kubestep.kube.client.reader import Reader
 from kubestep.model.fields import adaptations, fieldsets
 from kubestep.model.objects.identity import Identity, Object
 from kubestep.model.objects.ownership import Ownership
+from kubestep.model.objects.resources import Resource
 from kubestep.ownership import guards
 from kubestep.run.desired import Desired
 

@@ -1,12 +1,12 @@
 """Finds why a CRD cannot go back to an earlier version without loss to its instances."""
 
-from kubestep.kube.client.discovery import Resource
 from kubestep.kube.client.failures import ForbiddenError
 from kubestep.kube.client.reader import Reader
 from kubestep.model.fields import adaptations, fieldsets, managers
 from kubestep.model.objects import crd_schemas
 from kubestep.model.objects.identity import Identity, Object
 from kubestep.model.objects.ownership import Ownership
+from kubestep.model.objects.resources import Resource
 
 
 def why_it_stays(body: Object, live: Object, reader: Reader, release: str) -> str | None:

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 
-from kubestep.kube.client.discovery import Resource
 from kubestep.kube.client.failures import AlreadyExistsError, Cause, ForbiddenError, InvalidError
 from kubestep.kube.client.reader import Reader
 from kubestep.kube.writer import Writer
@@ -24,6 +23,7 @@ from kubestep.model.objects.identity import Identity, Object, annotations_of
 from kubestep.model.objects.kinds import CLAIM, CRD, SERVICE, kind_of
 from kubestep.model.objects.lookup import mappings_at, text_at
 from kubestep.model.objects.ownership import is_terminating
+from kubestep.model.objects.resources import Resource
 
 _CLUSTER_IP = ("f:spec", "f:clusterIP")
 _ACCOUNT, _ACCOUNT_TOKEN = (

@@ -76,6 +76,8 @@ def _lacking(copy: Object, other: Object) -> list[str]:
 
 
 def _lacking_values(schema: Object, other: Object, at: str) -> Iterator[str]:
+    if schema == other:
+        return
     if "enum" in schema:
         yield from (f"{at}={it}" for it in other.get("enum", ["*"]) if it not in schema["enum"])
     for name, inner in mapping_at(schema, "properties").items():

@@ -7,7 +7,7 @@ served, or stay as they are with a warning.
 from contextlib import suppress
 from dataclasses import replace
 
-from kubestep.kube.client.discovery import Discovery, Resource
+from kubestep.kube.client.discovery import Discovery
 from kubestep.kube.client.failures import ForbiddenError
 from kubestep.kube.client.reader import Reader
 from kubestep.kube.preview import changes
@@ -18,6 +18,7 @@ from kubestep.model.fields.adaptations import plain_body
 from kubestep.model.objects.identity import Object
 from kubestep.model.objects.kinds import CRD, defined_kinds, served_versions
 from kubestep.model.objects.lookup import text_at
+from kubestep.model.objects.resources import Resource
 from kubestep.run.desired import Desired, Preview
 
 _CRDS = Resource(f"{CRD[0]}/v1", CRD[1], "customresourcedefinitions", False)

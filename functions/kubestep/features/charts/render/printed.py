@@ -56,7 +56,7 @@ def _parsed(text: str, budget: Budget) -> Iterator[Object]:
     for document in read_documents(text, budget):
         for obj, _ in objects_in_document(document.value, document, document.line):
             # The copy shares nothing, as the values of a YAML alias do.
-            yield json.loads(json.dumps(obj))
+            yield json.loads(json.dumps(obj)) if document.has_aliases else obj
 
 
 def _named(obj: Object) -> Object:
