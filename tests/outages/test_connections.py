@@ -17,10 +17,16 @@ AUTHORITY = trustme.CA()
 
 
 @pytest.fixture
-def server():
+def tls():
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    AUTHORITY.issue_cert(LOOPBACK).configure_cert(context)
+    return context
+
+
+@pytest.fixture
+def server(tls):
     """It answers with the name of the thread that serves the connection."""
-    tls, meeting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), threading.Barrier(4)
-    AUTHORITY.issue_cert(LOOPBACK).configure_cert(tls)
+    meeting = threading.Barrier(4)
 
     def serve(request):
         if request.path == "/meet":
@@ -52,6 +58,16 @@ def test_connections_are_kept_until_one_breaks_and_then_none_is_trusted(server):
         get("/hang-up")
 
     assert get() not in opened
+
+
+def test_further_connections_resume_the_session_of_the_first(server, tls):
+    get = getter(server.url)
+    get()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(get, ["/meet"] * 4))) == 4
+
+    assert tls.session_stats()["hits"] == 3
 
 
 def test_connection_that_timed_out_is_not_used_again(server):

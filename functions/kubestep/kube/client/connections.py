@@ -7,7 +7,7 @@ large release makes thousands, and that time is what it waits for.
 import ssl
 from collections import deque
 from contextlib import suppress
-from http.client import HTTPException, HTTPMessage, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPSConnection
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -39,6 +39,7 @@ class Connections:
     def __init__(self, endpoint: str, tls: ssl.SSLContext) -> None:
         self._host, self._tls = urlsplit(endpoint).netloc, tls
         self._idle: deque[HTTPSConnection] = deque()
+        self._session: ssl.SSLSession | None = None
 
     def request(
         self,
@@ -50,7 +51,8 @@ class Connections:
         **_: object,
     ) -> Reply:
         """Returns the reply. It also raises TimeoutError, and SSLError if TLS cannot be set up."""
-        connection = self._taken() or self._connected(timeout)
+        kept = self._taken()
+        connection = kept or self._connected(timeout)
         try:
             if connection.sock.gettimeout() != timeout.read_timeout:
                 connection.sock.settimeout(timeout.read_timeout)
@@ -67,6 +69,9 @@ class Connections:
                 raise
             raise BrokenError(type(error).__name__) from None
         if not response.will_close:
+            if not (kept or connection.sock.session_reused):
+                # Its ticket has come with the reply. Resuming halves what a handshake costs.
+                self._session = connection.sock.session
             self._idle.append(connection)
         return reply
 
@@ -80,7 +85,11 @@ class Connections:
         seconds = Timeout.resolve_default_timeout(timeout.connect_timeout)
         connection = HTTPSConnection(self._host, timeout=seconds, context=self._tls)
         try:
-            connection.connect()
+            # Its own `connect` takes no session.
+            HTTPConnection.connect(connection)
+            connection.sock = self._tls.wrap_socket(
+                connection.sock, server_hostname=connection.host, session=self._session
+            )
         except _HUNG_UP as error:
             raise BrokenError(type(error).__name__) from None
         except ssl.SSLError:
