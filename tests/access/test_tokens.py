@@ -9,7 +9,7 @@ import pytest
 from botocore.stub import Stubber
 
 from kubestep import aws
-from kubestep.kube.client import login
+from kubestep.kube.client import login, token
 from kubestep.kube.client.token import bearer_token, forget_tokens, token_for
 from kubestep.run.spec import Cluster
 from kubestep_tools.sandbox.aws.account import Key, arn
@@ -79,6 +79,17 @@ def test_login_function_is_asked_again_only_for_another_role_or_after_a_refusal(
     forget_tokens()
 
     assert [*given, token_for(cluster, "one")] == ["0", "0", "1", "2"]
+
+
+def test_signed_token_serves_its_own_cluster_again_until_one_is_refused(monkeypatch, unique):
+    numbers = itertools.count()
+    monkeypatch.setattr(token, "bearer_token", lambda *_: str(next(numbers)))
+    prod, test = (Cluster.model_construct(name=name) for name in ("prod", "test"))
+
+    given = [token_for(cluster, unique) for cluster in (prod, prod, test)]
+    forget_tokens()
+
+    assert [*given, token_for(prod, unique)] == ["0", "0", "1", "2"]
 
 
 def test_token_is_never_signed_with_credentials_that_are_about_to_expire(sts, unique):

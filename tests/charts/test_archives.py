@@ -17,6 +17,16 @@ FILES = chart(config_map("settings"))
 MIB = 1 << 20
 
 
+def test_api_versions_are_taken_from_where_a_template_spells_them_out():
+    files = {
+        "templates/a.yaml": b"apiVersion: apps/v1\r\n---\napiVersion: {{ .Values.api }}\n",
+        "charts/b/templates/b.yaml": b"kind: Job\napiVersion: batch/v1\n  apiVersion: inner/v1\n",
+        "README.md": b"apiVersion: policy/v1\n",
+    }
+
+    assert archives.api_versions_in(files) == {"apps/v1", "batch/v1"}
+
+
 @pytest.mark.parametrize(
     "archive",
     [

@@ -219,6 +219,16 @@ def test_hook_is_checked_before_anything_is_written_and_takes_no_strangers_place
     assert (requests.writes, app.get("Secret", "theirs")) == ([], theirs)
 
 
+def test_hook_is_checked_though_its_namespace_is_yet_to_be_made(sandbox, stack, unique):
+    invalid = edited(job("check"), "spec.template.spec.restartPolicy", "Sometimes")
+
+    with sandbox.cluster_requests() as requests:
+        reason = ChartApp(sandbox, stack, unique).refusal(chart(hook(invalid, "post-install")))
+
+    assert "restartPolicy" in reason
+    assert requests.writes == []
+
+
 def test_delete_policy_takes_no_bound_volume(app):
     files = chart(SETTINGS, hook(volume_claim("data"), "pre-install,pre-upgrade"))
     app.deploy(files, Values="value: a")

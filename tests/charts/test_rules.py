@@ -214,6 +214,20 @@ def test_patches_reach_hooks():
     assert contents_of(RENDER, CHART, options).hooks[0].object["spec"]["backoffLimit"] == 9
 
 
+def test_objects_that_share_a_yaml_anchor_are_named_each_by_itself():
+    text = """
+apiVersion: v1
+kind: List
+items:
+- {apiVersion: v1, kind: ConfigMap, metadata: &named {generateName: a-}, data: {n: "1"}}
+- {apiVersion: v1, kind: ConfigMap, metadata: *named, data: {n: "2"}}
+"""
+
+    objects = contents_of(Render(revision=1, manifest=text), CHART, Options()).objects
+
+    assert len({obj["metadata"]["name"] for obj, _ in objects}) == 2
+
+
 def test_chart_may_print_nothing():
     assert contents_of(Render(revision=1, manifest=""), CHART, Options()) == ([], [], [])
 

@@ -52,7 +52,7 @@ def test_one_change_costs_one_write_a_few_requests_and_no_wait(update):
     assert not [event for event in answer.history() if event["type"] == "WaitStateEntered"]
 
 
-def test_one_service_account_costs_five_steps_and_38_calls_to_s3(sandbox, app):
+def test_one_service_account_costs_five_steps_and_36_calls_to_s3(sandbox, app):
     account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "web"}}
 
     with sandbox.intercept() as calls:
@@ -60,7 +60,7 @@ def test_one_service_account_costs_five_steps_and_38_calls_to_s3(sandbox, app):
 
     steps = [name for name in answer.states() if not name.startswith("After")]
     assert steps == ["Begin", "Diff", "Order", "Apply", "Finish", "Succeeded"]
-    assert sum(call.service == "s3" for call in calls) <= 38
+    assert sum(call.service == "s3" for call in calls) <= 36
 
 
 def test_charts_file_is_read_back_only_for_helms_record_and_no_step_is_idle(
@@ -75,6 +75,15 @@ def test_charts_file_is_read_back_only_for_helms_record_and_no_step_is_idle(
     assert " ".join(steps) == "Begin Render Diff Order Apply Hook Hook Finish Succeeded"
     reads = [it for it in calls if it.operation == "GetObject" and "/chart.json" in it.path]
     assert [it.function for it in reads] == ["Hook"]
+
+
+def test_built_in_kinds_that_render_has_looked_up_serve_diff_and_apply(sandbox, stack, namespace):
+    with sandbox.intercept() as calls:
+        ChartApp(sandbox, stack, namespace).deploy(chart(deployment("web")))
+
+    assert {"Diff", "Apply"} <= {it.function for it in calls if "/deployments/web" in it.path}
+    # Verify asks again if it has to wait, since the cluster may be upgraded meanwhile.
+    assert {it.function for it in calls if it.path == "/apis/apps/v1"} - {"Verify"} == {"Render"}
 
 
 def test_crd_that_an_earlier_wave_has_awaited_is_not_read_again(sandbox, app, group):

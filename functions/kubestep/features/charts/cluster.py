@@ -3,6 +3,7 @@
 Neither is part of a release, so these objects are written without claims.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from kubestep.features.charts.helm_records import HelmRecord, selector
@@ -13,6 +14,7 @@ from kubestep.kube.client.token import token_for
 from kubestep.kube.driver import KubernetesDriver
 from kubestep.model.fields.managers import MANAGER
 from kubestep.model.objects.identity import Identity, Object
+from kubestep.model.objects.kinds import is_custom_group
 from kubestep.model.objects.resources import Resource
 from kubestep.run.driver import Address
 from kubestep.store.chart import DeployedChart
@@ -26,6 +28,12 @@ class ChartDriver(KubernetesDriver):
     def token(self) -> str:
         """Returns a bearer token of the run's role, for helm."""
         return token_for(self._context.cluster, self._context.role_arn)
+
+    def discover(self, api_versions: Iterable[str]) -> None:
+        """Has discovery read those of Kubernetes' own API versions ahead of need."""
+        for api_version in sorted(api_versions):
+            if not is_custom_group(api_version.partition("/")[0]):
+                self._discovery.kinds_of(api_version)
 
     def built_in_kinds(self) -> list[Resource]:
         """Returns those that have been looked up so far."""

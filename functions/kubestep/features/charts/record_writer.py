@@ -84,26 +84,35 @@ class RecordWriter:
     def _publish(self, chart: DeployedChart) -> None:
         keys = self._run.keys
         key = keys.chart if self._leg.target == keys.target else chart.key
-        self._store.prefetch(key)
-        record = self._driver.helm_record(chart, is_needed=True)
         with ThreadPoolExecutor(1) as beside:
+            stored = beside.submit(self._store.read, key, StoredChart)
+            record = self._driver.helm_record(chart, is_needed=True)
             # A status is part of the packed revision, so these are packed anew meanwhile.
             superseding = {
                 it["metadata"]["name"]: beside.submit(helm_records.with_status, it, "superseded")
                 for it in filter(helm_records.is_deployed, record.secrets)
             }
-            earlier = self._write(chart, self._store.read(key, StoredChart), record)
+            earlier = self._write(chart, self._manifest(chart), stored.result(), record)
         surplus = max(len(earlier) + 1 - settings.revisions_kept(), 0)
         for secret in earlier[:surplus]:
             self._driver.delete(secret)
         for secret in filter(helm_records.is_deployed, earlier[surplus:]):
             self._driver.amend(secret, superseding[secret["metadata"]["name"]].result())
 
-    def _write(self, chart: DeployedChart, stored: StoredChart, record: HelmRecord) -> list[Object]:
+    def _manifest(self, chart: DeployedChart) -> str:
+        """Unless the release is Helm's too, its `uninstall` must keep every object."""
+        staying = (entry.object for entry in self._records.staying().values())
+        objects = [obj for obj in staying if is_templated(obj, chart)]
+        if not self._leg.settings.shared_with_tools:
+            objects = [with_annotations(obj, _KEEP) for obj in objects]
+        return "".join(f"---\n{_yaml(obj)}" for obj in objects)
+
+    def _write(
+        self, chart: DeployedChart, manifest: str, stored: StoredChart, record: HelmRecord
+    ) -> list[Object]:
         """Writes the leg's revision, unless it is there. Returns those that it supersedes."""
-        objects = [entry.object for entry in self._records.staying().values()]
         release = _release(
-            chart, stored, objects, is_helms_too=self._leg.settings.shared_with_tools
+            chart, stored, manifest, is_helms_too=self._leg.settings.shared_with_tools
         )
         owner, content = self._run.release, digest_of(release)
         if record.is_moving:
@@ -130,23 +139,22 @@ class RecordWriter:
 
 
 def _release(
-    chart: DeployedChart, stored: StoredChart, objects: list[Object], *, is_helms_too: bool
+    chart: DeployedChart, stored: StoredChart, manifest: str, *, is_helms_too: bool
 ) -> dict[str, Any]:
     """Returns a revision in Helm's JSON, without its number and times.
 
-    Unless the release `is_helms_too`, Helm's `uninstall` must harm nothing. So every object is
-    marked to be kept, and the only hooks are the tests.
+    Unless the release `is_helms_too`, Helm's `uninstall` must harm nothing. So the only hooks are
+    the tests.
     """
-    render, templated = stored.render, [obj for obj in objects if is_templated(obj, chart)]
+    render = stored.render
     metadata = render.metadata or {"name": chart.name, "version": chart.version, "apiVersion": "v2"}
-    listed = templated if is_helms_too else [with_annotations(obj, _KEEP) for obj in templated]
     return {
         "name": chart.release,
         "namespace": chart.namespace,
         "info": {"notes": render.notes},
         "chart": {"metadata": metadata, "values": render.defaults},
         "config": stored.values,
-        "manifest": "".join(f"---\n{_yaml(obj)}" for obj in listed),
+        "manifest": manifest,
         "hooks": list(_hooks(chart, stored.hooks, only_tests=not is_helms_too)),
         # Under server-side apply, Helm 4's upgrade would stop at each field of kubestep's.
         "apply_method": "csa",

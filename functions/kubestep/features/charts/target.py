@@ -22,7 +22,7 @@ from kubestep.features.charts.render.command import Access
 from kubestep.features.charts.render.renders import Render, StoredChart
 from kubestep.features.charts.render.request import RenderRequest
 from kubestep.features.charts.secrets.decoys import DiscreetRenderer
-from kubestep.features.charts.source.archives import Files, files_of, has_templates
+from kubestep.features.charts.source.archives import api_versions_in, files_of, has_templates
 from kubestep.features.charts.takeover import Meeting, leftovers, meeting_helm
 from kubestep.features.plans.siblings import Siblings
 from kubestep.model.errors import AccessError, KubestepError, TransientError
@@ -53,6 +53,7 @@ class Renderer:
         self._driver, self._scrubber = driver, scrubber
         self._request, self._chart = request, request.chart
         self._warnings = [*request.target.warnings, *request.warnings]
+        self._files = files_of(base64.b64decode(request.archive))
 
     def prepare(self) -> Leg:
         """Stores the chart and the target. Returns the forward leg, with what it has found out."""
@@ -61,7 +62,7 @@ class Renderer:
         leg, warns = meeting.leg, not (request.render or meeting.leg.rights.undoes)
         # What does not depend on the render is read while helm works.
         with ThreadPoolExecutor(1) as beside:
-            beside.submit(lambda: self._placed([e.object for e in self._records.base.entries]))
+            beside.submit(self._look_kinds_up)
             namespace = beside.submit(self._namespace)
             shared = beside.submit(self._of_a_shared_name) if warns else None
             known = request.render or self._store.find(keys.render, Render)
@@ -104,6 +105,11 @@ class Renderer:
         target.hooks = [hook.model_dump() for hook in hooks]
         target.kinds = self._driver.built_in_kinds()
         self._store.write_all({keys.chart: stored, keys.target: target})
+
+    def _look_kinds_up(self) -> None:
+        """Asks for the kinds that the render is likely to have, so that the answers are at hand."""
+        self._placed([entry.object for entry in self._records.base.entries])
+        self._driver.discover(api_versions_in(self._files))
 
     def _of_a_shared_name(self) -> list[str]:
         return warnings.of_a_shared_name(self._store, self._run.spec, self._chart)
@@ -206,10 +212,6 @@ class Renderer:
     def _rendered_again(self, first: Render) -> list[Object]:
         objects, hooks, _ = self._renderer.templates_again(first, self._request.resolved_values)
         return self._placed([*(each.obj for each in objects), *(hook.object for hook in hooks)])
-
-    @cached_property
-    def _files(self) -> Files:
-        return files_of(base64.b64decode(self._request.archive))
 
     @cached_property
     def _renderer(self) -> DiscreetRenderer:

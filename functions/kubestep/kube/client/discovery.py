@@ -39,19 +39,23 @@ class Discovery:
         self._replies: dict[str, Object | Exception] = {}
 
     def forget(self) -> None:
-        """Drops all that a CRD can change, and every failure, so that both are seen anew."""
+        """Drops every failure, all that a CRD can change, and what earlier steps have found."""
         with self._lock:
             self._replies = {
                 path: reply for path, reply in self._replies.items() if _is_lasting(path, reply)
             }
             self._served.clear()
 
+    def kinds_of(self, api_version: str) -> list[Object]:
+        """Returns the server's list of this API version's resources."""
+        return self._cached_get(root_of(api_version)).get("resources") or []
+
     def exactly(self, api_version: str, kind: str) -> Resource | None:
         """Returns the kind at this API version, or None if it is not served there."""
         served = self._served
         if resource := served.get((api_version, kind)):
             return resource
-        listed = self._cached_get(root_of(api_version)).get("resources") or []
+        listed = self.kinds_of(api_version)
         for item in listed:
             if item["kind"] == kind and "/" not in item["name"]:
                 has_status = any(other["name"] == f"{item['name']}/status" for other in listed)

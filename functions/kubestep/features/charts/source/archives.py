@@ -35,6 +35,8 @@ TOO_LARGE = f"it passes Helm's limit of {MAX_CHART_BYTES >> 20} MiB for a chart.
 CHART_FOLDER = r"(?:charts/[^/]+/)*"
 """Matches the start of a path, up to the folder of the chart or of a subchart."""
 _PACKED_SUBCHART = re.compile(rf"{CHART_FOLDER}charts/[^/]+\.tgz")
+_IS_TEMPLATE = re.compile(rf"{CHART_FOLDER}templates/").match
+_API_VERSION = re.compile(rb"\napiVersion: ([a-z0-9.]+/v[0-9]+)\s")
 _IN_A_FOLDER = re.compile(r"[^/]+/Chart\.yaml")
 
 
@@ -78,12 +80,17 @@ def has_templates(files: Files, *, in_subcharts: bool = False) -> bool:
     return any(may_print(path) and content.strip() for path, content in files.items())
 
 
+def api_versions_in(files: Files) -> set[str]:
+    """Returns the API versions that the templates spell out. Only a render says which count."""
+    templates = (content for path, content in files.items() if _IS_TEMPLATE(path))
+    return {found.decode() for text in templates for found in _API_VERSION.findall(b"\n" + text)}
+
+
 def crds_alone(files: Files) -> Files | None:
     """The chart without templates, from which helm can list `crds/`. None if it has no `crds/`."""
     if not any(re.match(rf"{CHART_FOLDER}crds/", path) for path in files):
         return None
-    is_template = re.compile(rf"{CHART_FOLDER}templates/").match
-    bare = {path: content for path, content in files.items() if not is_template(path)}
+    bare = {path: content for path, content in files.items() if not _IS_TEMPLATE(path)}
     return bare | {"Chart.yaml": _for_any_cluster(files["Chart.yaml"])}
 
 
