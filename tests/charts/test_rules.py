@@ -5,6 +5,7 @@ import json
 import pytest
 
 from kubestep.features.charts.helm_records import HelmRecord
+from kubestep.features.charts.hooks.writes import credited
 from kubestep.features.charts.render.post_render import patched, read_patch
 from kubestep.features.charts.render.renders import Options, Render, RenderedHook, contents_of
 from kubestep.features.charts.source.values import dotted_keys, read_values
@@ -226,6 +227,15 @@ items:
     objects = contents_of(Render(revision=1, manifest=text), CHART, Options()).objects
 
     assert len({obj["metadata"]["name"] for obj, _ in objects}) == 2
+
+
+def test_helm_keeps_the_fields_that_it_wrote_in_the_second_in_which_a_hook_began():
+    written = {"operation": "Apply", "time": "1970-01-01T00:01:00Z", "fieldsV1": {"f:data": {}}}
+    live = {
+        "metadata": {"managedFields": [written | {"manager": it} for it in ("helm", "kubectl")]}
+    }
+
+    assert [it["manager"] for it in credited(live, since=60.9)] == ["helm", "kubestep-hook"]
 
 
 def test_chart_may_print_nothing():

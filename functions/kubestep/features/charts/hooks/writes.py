@@ -45,7 +45,9 @@ def credited(live: Object, since: float) -> list[Manager]:
     for entry in fieldsets.managers_of(live):
         is_new = "time" in entry and datetime.fromisoformat(entry["time"]).timestamp() >= int(since)
         hooks = {"manager": HOOK_MANAGER, "operation": "Update"}
-        named: Manager = entry | hooks if is_new and is_by_hand(entry) else entry
+        # Times are whole seconds, so Helm's last write can look new. It needs its fields back.
+        is_hooks = is_new and is_by_hand(entry) and entry["manager"] != managers.HELM_MANAGER
+        named: Manager = entry | hooks if is_hooks else entry
         if twin := entries.get(managers.key_of(named)):
             named = named | {"fieldsV1": fieldsets.union(twin["fieldsV1"], named["fieldsV1"])}
         entries[managers.key_of(named)] = named
