@@ -58,7 +58,8 @@ class ChartDriver(KubernetesDriver):
     def validate(self, obj: Object) -> None:
         """Has the server check the object, as if there were none of its name.
 
-        If its Namespace is yet to come, `default` has the same schemas.
+        If its Namespace is yet to come and the role may do anything there, it is tried in
+        `default`, which has the same schemas.
         """
         with suppress(AlreadyExistsError):
             if self._reader.missing_namespaces.is_all_that_lacks(Identity.of(obj).namespace):

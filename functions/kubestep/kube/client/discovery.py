@@ -52,8 +52,8 @@ class Discovery:
 
     def exactly(self, api_version: str, kind: str) -> Resource | None:
         """Returns the kind at this API version, or None if it is not served there."""
-        served = self._served
-        if resource := served.get((api_version, kind)):
+        key = api_version, kind
+        if resource := self._served.get(key):
             return resource
         listed = self.kinds_of(api_version)
         for item in listed:
@@ -61,7 +61,7 @@ class Discovery:
                 has_status = any(other["name"] == f"{item['name']}/status" for other in listed)
                 resource = Resource(api_version, kind, item["name"], item["namespaced"], has_status)
                 storable = "patch" in (item.get("verbs") or ["patch"])
-                return served.setdefault((api_version, kind), resource._replace(storable=storable))
+                return self._served.setdefault(key, resource._replace(storable=storable))
         return None
 
     def any_version(self, api_version: str, kind: str) -> Resource | None:
